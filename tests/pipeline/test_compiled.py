@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import random
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -253,6 +254,19 @@ def test_both_ways_agree_on_the_trace_and_on_headers_that_read_as_hexadecimal(re
             each.set_headers([(TRACE, b"upstream"), *each.headers()])
         [ran], [expected] = run(fast, *messages).runs, run(slow, *messages).runs
         assert seen(ran.outputs) == seen(expected.outputs), rules
+
+
+def test_a_timestamp_is_of_the_millisecond_in_which_it_is_made():
+    rules = {"set": {"at": "${now():toNumber()}", "later": "${now():toNumber():plus(${n})}"}}
+    processor, seen_at = Processor(rules), set()
+    for n in itertools.count():
+        before = time.time_ns() // 1_000_000
+        [output] = processor.process(FlowFile({"n": str(n * 1000)}))
+        at, later = int(output.attributes["at"]), int(output.attributes["later"]) - n * 1000
+        assert before <= at <= later <= time.time_ns() // 1_000_000
+        seen_at.add(at)
+        if len(seen_at) > 5 and n > 100:
+            break
 
 
 def test_a_saved_record_with_no_offset_is_counted_like_any_other():

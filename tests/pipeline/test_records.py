@@ -162,7 +162,8 @@ def test_a_replay_whose_topic_is_gone_fails_with_its_journal_entry():
 
     changes = [Change({"n": "1"}, to="old", topic="gone")]
     [ran] = run(pipeline({}, limits_of=limits_of), message(), counted={3: Emitted(changes)}).runs
-    assert split_retry(headers_of(ran.outputs[0]))[1].changes == changes
+    [failed] = ran.outputs
+    assert split_retry(headers_of(failed))[1].changes == changes
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from tests.servers.processes import ROOT
 from tests.service.flow import COUNTING, attributes, counts, flowfile
 from tests.service.test_protocol import QUICK, crash
 from tests.service.test_shapes import SMALL, set_config
+from worker.pipeline.columns import ROWS
 
 ORDERS = yaml.safe_load((ROOT / "config/orders.yaml").read_text())
 ROUTED = {**COUNTING, "outputs": ["out"], "to": "out", "content": "new ${n}"}
@@ -97,30 +98,38 @@ def test_a_record_that_one_destination_rejects_is_found_among_many(flow, tmp_pat
         f"{flow.input}.out", config={"message.timestamp.before.max.ms": "86400000"}
     )
     rules = {**ROUTED, "to": ["success", "out"]} if with_redis else {"outputs": "out", "to": "out"}
-    flow.send({**flowfile(n=n), "timestamp": 5 if n == 400 else 0} for n in range(1, 701))
-    flow.start(rules, **({} if with_redis else {"redis": None}))
+    total, old = 1000 + ROWS + 200, 1400  # with no Redis, it is in a batch of two slices
+    numbers = range(1, total + 1)
+    flow.send({**flowfile(n=n), "timestamp": 5 if n == old else 0} for n in numbers)
+    worker = flow.start(rules, **({} if with_redis else {"redis": None}))
     flow.wait_drained()
-    assert counts(flow.read(699, out), "n") == [n for n in range(1, 701) if n != 400]
+    assert counts(flow.read(total - 1, out), "n") == [n for n in numbers if n != old]
     assert "imestamp" in reason(*flow.read(1, flow.failure))
+    assert with_redis or worker.logs("reading again to find it")
 
     set_config(flow, out, "message.timestamp.before.max.ms", str(2**63 - 1))
     assert Operator(tmp_path, rules, flow.settings()).failures("--redrive").status == 0
-    assert counts(flow.read(700, out), "n") == list(range(1, 701))
+    assert counts(flow.read(total, out), "n") == list(numbers)
     if with_redis:
-        flow.assert_counted_once(700)
+        flow.assert_counted_once(total)
 
 
 def test_a_batch_that_is_read_again_counts_its_matches_once(new_flow):
     flow = new_flow(redis=None)
     flow.kafka.create_topic(f"{flow.input}.out", config=SMALL)
-    late = {"name": "late", "when": "${n:gt(500)}", "to": "out"}
-    rules = {"outputs": "out", "rules": [{"name": "early", "when": "${n:le(500)}"}, late]}
-    flow.send(flowfile(n=n, where=f"{flow.input}.out") for n in range(1, 701))
+    early, late = 1000 + 2000 + 2 * ROWS, 200  # the first batches are of 1,000 and 2,000
+    rules = [
+        {"name": "early", "when": f"${{n:le({early})}}"},
+        {"name": "late", "when": f"${{n:gt({early})}}", "to": "out"},
+    ]
+    flow.send(flowfile(n=n, where=f"{flow.input}.out") for n in range(1, early + late + 1))
     # The small topic comes to light in the third slice, and needs another producer.
-    worker = flow.start(rules, topics={"outputs": {"out": "${where}"}})
-    worker.wait_until(lambda: worker.metric("batch_size_sum") == 700)
+    topics = {"outputs": {"out": "${where}"}}
+    worker = flow.start({"outputs": "out", "rules": rules}, topics=topics)
+    worker.wait_until(lambda: worker.metric("batch_size_sum") == early + late)
     matches = [worker.metric("rule_matches_total", rule=name) for name in ("early", "late")]
-    assert matches == [500, 200]
+    assert matches == [early, late]
+    assert worker.logs("needs another producer")
 
 
 def test_a_reload_makes_its_topics_ready_first_or_keeps_the_old_rules(flow):

@@ -181,18 +181,27 @@ def produce_raw(flow, key, value, header_name):
 
 
 def test_a_header_name_that_is_not_utf8(flow):
+    flow.send([flowfile()])
     produce_raw(flow, b"k", b"body", b"\xff\xfe")
     flow.send([flowfile()])
     flow.start(COUNTING)
-    flow.assert_counted_once(1)
+    flow.assert_counted_once(2)
     [failed] = flow.read(1, flow.failure)
     headers = attributes(failed)
     assert (failed.key(), failed.value()) == (b"k", b"body")
     assert (headers["update-attribute.offset"], headers["update-attribute.pointer"]) == (
-        "0",
+        "1",
         "true",
     )
     assert "not UTF-8" in headers["update-attribute.reason"]
+
+
+def test_outputs_wait_their_turn_when_the_producers_queue_is_full(new_flow):
+    flow = new_flow(redis=None)
+    flow.send(flowfile(n=n) for n in range(300))
+    flow.start({"set": {"seen": "yes"}}, kafka={"queue.buffering.max.messages": 7, "linger.ms": 1})
+    flow.wait_drained()
+    assert [int(attributes(message)["n"]) for message in flow.read(300)] == list(range(300))
 
 
 def test_input_written_in_transactions(flow):

@@ -1,15 +1,16 @@
 """A loaded expression: its functions, and what can be known of it without running it."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 from worker.budget import Budget, apart
 from worker.el.checker import check
 from worker.el.compiler import Code, compile_test, compile_value
 from worker.el.context import Context, DateDialect
-from worker.el.folder import fold
+from worker.el.folder import fold, reads_only_operands
 from worker.el.functions import FUNCTIONS
 from worker.el.functions.many import SOURCES
 from worker.el.parser import parse
@@ -82,11 +83,29 @@ class Expression:
         """`value`, as code inside a larger function that has its three arguments as variables."""
         if self.constant is not None:
             return code.bind(self.constant)
+        if self._tells_only_the_time:
+            now = lru_cache(maxsize=1)(lambda millisecond: self.value({}, FlowFile(), {}))
+            return code.hold(f"{code.bind(now)}({code.bind(time.time_ns)}() // 1_000_000)")
         return code.text(self._folded) if self._fits_in_line else _call(code, self.value)
 
     def write_test(self, code: Code) -> str:
         """`test`, likewise."""
         return code.test(self._folded) if self._fits_in_line else _call(code, self.test)
+
+    @property
+    def _tells_only_the_time(self) -> bool:
+        """Whether it gives the same for a whole millisecond, as a timestamp does. A caller's own
+        clock may count its readings, so that is left alone."""
+        return (
+            self._context.clock is time.time_ns
+            and self.calls("now")
+            and not any(isinstance(node, Attribute) for node in self._nodes)
+            and all(
+                node.name == "now" or reads_only_operands(node)
+                for node in self._nodes
+                if isinstance(node, Call)
+            )
+        )
 
     @property
     def _fits_in_line(self) -> bool:

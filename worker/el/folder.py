@@ -62,9 +62,13 @@ def _call(call: Call, context: Context) -> Call:
 def _constant_calls(calls: tuple[Call, ...]) -> int:
     """How many of the first calls give the same result every time."""
     for count, call in enumerate(calls):
-        function = FUNCTIONS[call.name]
-        reads_nothing = all(need == "context" for need in function.needs)
         constant = all(isinstance(argument, Literal) for argument in call.arguments)
-        if not (function.pure and reads_nothing and constant) or call.name in SOURCES:
+        if not (constant and reads_only_operands(call)):
             return count
     return len(calls)
+
+
+def reads_only_operands(call: Call) -> bool:
+    """Whether its subject and its arguments alone decide what it gives."""
+    function = FUNCTIONS[call.name]
+    return function.pure and set(function.needs) <= {"context"} and call.name not in SOURCES

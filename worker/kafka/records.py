@@ -1,6 +1,6 @@
 """What passes to and from Kafka's clients. Nothing here does I/O."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from confluent_kafka import Message as Message
@@ -15,7 +15,7 @@ Headers = list[tuple[str, Any]]
 """In order. A value is bytes or None, and never text, which the client would cut short at a NUL."""
 
 UNREADABLE = "a header name is not UTF-8, so the client can read none of the headers"
-HEADER_ERRORS = (SystemError, UnicodeDecodeError)
+_HEADER_ERRORS = (SystemError, UnicodeDecodeError)
 # With a name that no ordinary record has, for code that asks the message itself.
 _IN_PLACE_OF_UNREADABLE: Headers = [(RETRY_PREFIX + "pointer", None)]
 
@@ -62,7 +62,7 @@ class Output(Struct, gc=False):
     value: bytes | None
     headers: Headers | dict[str, Any]
     timestamp: int = 0
-    """Zero or less stands for the present."""
+    """Zero stands for the present."""
 
     @property
     def header_list(self) -> Headers:
@@ -78,6 +78,35 @@ class Output(Struct, gc=False):
         return 61 + _varint(body) + body
 
 
+class Outputs:
+    """Records to publish, in order.
+
+    Each is kept as the arguments of the client's `produce`, by position, since keywords or an
+    object for each record would cost more than that call does.
+    """
+
+    CALL = "({topic}, {value}, {key}, -1, None, None, {timestamp}, {headers})"
+    """One of the `calls`, for generated code. It leaves partition and callbacks to the producer."""
+
+    def __init__(self, outputs: Iterable[Output] = ()) -> None:
+        self.calls: list[tuple[Any, ...]] = []
+        self.ways: list[str] = []
+        """The `to` of each."""
+        self.extend(outputs)
+
+    def extend(self, outputs: Iterable[Output]) -> None:
+        for o in outputs:
+            self.calls.append((o.topic, o.value, o.key, -1, None, None, o.timestamp, o.headers))
+            self.ways.append(o.to)
+
+    def __len__(self) -> int:
+        return len(self.calls)
+
+    def __iter__(self) -> Iterator[Output]:
+        for to, (topic, value, key, *_, stamp, headers) in zip(self.ways, self.calls, strict=True):
+            yield Output(to, topic, key, value, headers, stamp)
+
+
 def _varint(number: int) -> int:
     return number.bit_length() // 7 + 1
 
@@ -90,9 +119,21 @@ def read_headers(message: Message) -> Headers | None:
     """The message's headers, or None if they cannot be read."""
     try:
         headers: Headers = message.headers() or []  # type: ignore[assignment]
-    except HEADER_ERRORS:
-        headers = mark_unreadable(message)
+    except _HEADER_ERRORS:
+        headers = _mark_unreadable(message)
     return None if headers is _IN_PLACE_OF_UNREADABLE else headers
+
+
+def all_headers(messages: list[Message]) -> list[Headers]:
+    """Each message's. Those that cannot be read have a retry header in their place."""
+    found: list[Any] = []
+    reading = map(Message.headers, messages)
+    while len(found) < len(messages):
+        try:
+            found.extend(reading)  # which keeps what came before an error
+        except _HEADER_ERRORS:
+            found.append(_mark_unreadable(messages[len(found)]))
+    return found if all(found) else [headers or [] for headers in found]
 
 
 def weight_beside_value(message: Message) -> int:
@@ -102,7 +143,7 @@ def weight_beside_value(message: Message) -> int:
     return size + _PER_HEADER * max(0, len(headers) - _ORDINARY_HEADERS)
 
 
-def mark_unreadable(message: Message) -> Headers:
+def _mark_unreadable(message: Message) -> Headers:
     """After `headers()` has failed, a second call would return a half-built list that crashes the
     process. This puts another in its place."""
     message.set_headers(_IN_PLACE_OF_UNREADABLE)

@@ -1,8 +1,11 @@
 """The producer: publishes a batch's outputs and offsets together, or not at all."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import starmap
+from operator import length_hint
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
@@ -10,7 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from worker.errors import UpdateAttributeError
 from worker.kafka.clients import Clients, RetryableKafkaError, is_fatal
 from worker.kafka.offsets import as_offsets
-from worker.kafka.records import Limits, Output, Partition, Position
+from worker.kafka.records import Limits, Output, Outputs, Partition, Position
 
 _TIMEOUT = 5.0
 _TRIES = 3
@@ -115,7 +118,7 @@ class Sink:
                 ) from None
         self._ready = True
 
-    def send(self, outputs: Iterable[Output]) -> None:
+    def send(self, outputs: Outputs) -> None:
         """Add to the batch in hand. The first call opens its transaction.
 
         This and `commit` raise `RecordRejected`, or `RetryableKafkaError`, after which the
@@ -153,7 +156,7 @@ class Sink:
     def publish(
         self, outputs: Iterable[Output], positions: Mapping[Partition, Position], membership: Any
     ) -> None:
-        self.send(outputs)
+        self.send(Outputs(outputs))
         self.commit(positions, membership)
 
     def abort(self) -> None:
@@ -203,19 +206,13 @@ class Sink:
         except KafkaException:
             self.close()
 
-    def _produce(self, producer: Producer, outputs: Iterable[Output]) -> None:
-        produce = producer.produce
-        for each in outputs:
-            stamp = each.timestamp if each.timestamp > 0 else 0
-            while True:
-                try:
-                    # By position, since keywords would cost more than the call itself.
-                    produce(each.topic, each.value, each.key, -1, None, None, stamp, each.headers)
-                    break
-                except BufferError:
-                    if not len(producer):  # it is too large for even an empty queue
-                        raise KafkaException(KafkaError(KafkaError.MSG_SIZE_TOO_LARGE)) from None
-                    producer.poll(0.01)
+    def _produce(self, producer: Producer, outputs: Outputs) -> None:
+        waiting = iter(outputs.calls)
+        while length_hint(waiting):
+            try:
+                deque(starmap(producer.produce, waiting), maxlen=0)  # a loop that runs in C
+            except BufferError:
+                _produce_once_there_is_room(producer, outputs.calls[-1 - length_hint(waiting)])
 
     def _abort(self, producer: Producer, error: KafkaError) -> None:
         """Leave no part of the batch behind. `produce()` raising does not stop a commit."""
@@ -254,6 +251,14 @@ def _producer_sizes(limits: Mapping[str, Limits]) -> dict[str, int]:
         "batch.size": max(1, min(1_000_000, min(sizes) - 100)),
         "queue.buffering.max.kbytes": max(32_768, largest // 512),
     }
+
+
+def _produce_once_there_is_room(producer: Producer, call: tuple[Any, ...]) -> None:
+    while len(producer):
+        producer.poll(0.01)
+        with suppress(BufferError):
+            return producer.produce(*call)
+    raise KafkaException(KafkaError(KafkaError.MSG_SIZE_TOO_LARGE))  # for even an empty queue
 
 
 def _retrying(call: Callable[..., None], *arguments: Any) -> None:

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 _WAIT = 0.05
 _BRIDGE = 0.005
 _LULL = 0.25
+_LONGEST_STEP = 500  # records, which are then weighed while they are in the processor's cache
 _TIMEOUT = 5.0
 _FIRST_LOOK = 1.0
 _GLANCE = 0.25
@@ -117,7 +118,7 @@ class Source:
         while 0 < len(messages) < max_records and size < max_bytes:
             # In growing steps, as the records so far are the only guide to the size of the next.
             room = (max_bytes - size) * len(messages) // (size + 1) + 1
-            wanted = min(max_records - len(messages), room, 16 * len(messages))
+            wanted = min(max_records - len(messages), room, 16 * len(messages), _LONGEST_STEP)
             more = self.consumer.consume(wanted, 0)
             messages += more
             size += self.scales.weigh([more])
@@ -215,7 +216,8 @@ class Source:
         # Rebalance callbacks run inside consume(), so it can return records that are no longer
         # ours. If such a partition has already come back, its position is past what is dropped.
         stale = (self.released | self._shaken).intersection(batch)
-        self.hold(stale - self.held.keys())
+        if stale:
+            self.hold(stale - self.held.keys())
         return {p: run for p, run in batch.items() if p not in stale and p not in self.held}
 
     def _known_ends(self, partition: Partition) -> tuple[int, int]:

@@ -8,26 +8,29 @@ is handed, untouched, to the general code, which alone knows clones, events, fai
 
 import time
 from collections.abc import Callable, Set
+from functools import partial
 
 from worker.config.rules import DROP, SUCCESS
 from worker.el.compiler import Code
 from worker.el.registry import Operand
 from worker.el.values import Kind
 from worker.errors import WorldError
-from worker.flowfile import AS_TEXT, IMPLICIT, RETRY_HEADERS, FlowFile, Reading
-from worker.kafka.records import HEADER_ERRORS, Message, Output, mark_unreadable
+from worker.flowfile import AS_TEXT, IMPLICIT, FlowFile, Reading
+from worker.kafka.records import Message, Outputs
+from worker.pipeline.columns import ROWS, Columns
 from worker.pipeline.decoding import origin_of
 from worker.pipeline.destinations import Destinations
-from worker.pipeline.formats import FEW_HEADERS, SPARE_PER_HEADER, pack
+from worker.pipeline.formats import FEW_HEADERS, SPARE_PER_HEADER, pack, size_of
 from worker.pipeline.outcomes import DROPPED, encode_stored
 from worker.pipeline.records import Run
 from worker.pipeline.tracing import TRACE, trace_of
 from worker.rules import Chain, Ledger
 from worker.rules.codegen import StepsCode
+from worker.rules.fields import Fields
 
 Loop = Callable[[Run, Ledger, Callable[[Message], int], float, int], tuple[int, int]]
-"""Of a run to fill in, the ledger, the general code, a deadline and the bytes that outputs may
-take. It returns how many messages it reached, at least one, and the bytes that are left."""
+"""Of a run to fill in, the ledger, the general code, a deadline and the bytes that the rules may
+add. It returns how many messages it reached, at least one, and the bytes that are left."""
 
 IsHex = Callable[[str], bool]
 
@@ -56,15 +59,13 @@ def compile_loop(
         code, chain, flowfile, reading, with_headers=True, with_change=bool(chain.states)
     )
 
-    with code.block("def loop(run, ledger, settle, deadline, room):"):
-        code.line("emit, known = run.outputs.append, destinations.known")
-        code.line("entry, outcomes = run.entry, run.entry.outcomes")
-        code.line("reached = updates = 0")
+    with code.block("def loop(columns, run, ledger, settle, deadline, room):"):
+        code.line("emit, count = run.outputs.calls.append, run.outputs.ways.append")
+        code.line("known, weight, alike = destinations.known, columns.weight, columns.alike")
+        code.line("entry, outcomes, updates = run.entry, run.entry.outcomes, 0")
         steps.before_loop()
-        loop_head = "for reached, message in enumerate(run.messages, 1):"
+        loop_head = "for message, headers, key, value, stamp, document in columns.rows:"
         with code.block("try:"), code.block(loop_head):
-            code.line("try: listed = message.headers() or ()")
-            code.line("except HEADER_ERRORS: listed = mark_unreadable(message)")
             with code.block("try:"):
                 _read(code, None if reads is None else reads - steps.overwritten, is_hex)
                 steps.evaluate()
@@ -81,30 +82,39 @@ def compile_loop(
                 _emit(code, journalled=bool(chain.states))
             code.line("if room < 0 or clock() > deadline: break")
         code.line("finally: run.updates += updates")
-        code.line("return reached, room")
+        code.line("return room")
 
-    names = (
-        FlowFile,
-        Output,
-        Unread,
-        WorldError,
-        mark_unreadable,
-        origin_of,
-    )
-    loop: Loop = code.define(
+    over_rows = code.define(
         "loop",
-        **{each.__name__: each for each in names},
+        **{each.__name__: each for each in (FlowFile, Unread, WorldError, origin_of)},
         **steps.names,
-        HEADER_ERRORS=HEADER_ERRORS,
         pack=pack,
         encode_stored=encode_stored,
         DROP=DROP,
         SUCCESS=SUCCESS,
         destinations=destinations,
-        lacks_retry_headers=RETRY_HEADERS.isdisjoint,
         clock=time.monotonic,
     )
-    return loop
+    return partial(_in_columns, over_rows, steps.fields)
+
+
+def _in_columns(
+    over_rows: Callable[..., int],
+    fields: Fields | None,
+    run: Run,
+    ledger: Ledger,
+    settle: Callable[[Message], int],
+    deadline: float,
+    room: int,
+) -> tuple[int, int]:
+    reached = 0
+    while reached < len(run.messages):
+        columns = Columns(run.messages[reached : reached + ROWS], fields)
+        room = over_rows(columns, run, ledger, settle, deadline, room)
+        reached += columns.taken
+        if room < 0 or time.monotonic() > deadline:
+            break
+    return reached, room
 
 
 def _read(code: Code, reads: Set[str] | None, is_hex: IsHex | None) -> None:
@@ -112,13 +122,12 @@ def _read(code: Code, reads: Set[str] | None, is_hex: IsHex | None) -> None:
 
     Bytes that are not UTF-8 raise here, and the general code takes them to `java.codecs`.
     """
-    code.line("headers = dict(listed)")
-    code.line("if len(headers) != len(listed) or not lacks_retry_headers(headers): raise Unusual")
-    code.line("key = message.key(); value = message.value()")
+    code.line("if headers is None: raise Unusual")
+    code.line("added = 0")
     code.upkeep("attributes = headers.copy()")
     if reads is None or len(reads) > FEW_HEADERS:
         in_hex = f"raw.hex() if {code.bind(is_hex)}(name) else " if is_hex else ""
-        with code.block("for name, raw in listed:"):
+        with code.block("for name, raw in headers.items():"):
             code.line(f"if raw is not None: attributes[name] = {in_hex}raw.decode()")
         return
     for name in sorted(reads):
@@ -136,12 +145,14 @@ def _fit(code: Code, flowfile: str, digest: str | None) -> None:
         if digest is not None:
             trace = f"{code.bind(trace_of)}(origin_of(message), {code.bind(digest)})"
             name = code.bind(TRACE)
-            code.line(f"headers.pop({name}, None); headers[{name}] = {trace}")
-        code.line(f"size = len(pack(headers)) + {SPARE_PER_HEADER} * len(headers)")
-        code.line("if value: size += len(value)")
-        code.line("if key is not None: size += len(key)")
-        code.line("elif destination.needs_key: raise Unusual")
-        code.line("if size > destination.room: raise Unusual")
+            code.line(f"headers.pop({name}, None); headers[{name}] = raw = {trace}")
+            code.line(f"added += {size_of([(TRACE, b'')]) + SPARE_PER_HEADER} + len(raw)")
+        code.line("if key is None and destination.needs_key: raise Unusual")
+        with code.block("if weight + added > destination.room:"):  # only then is it worth measuring
+            code.line(f"size = len(pack(headers)) + {SPARE_PER_HEADER} * len(headers)")
+            code.line(
+                "if size + len(value or '') + len(key or '') > destination.room: raise Unusual"
+            )
 
 
 def _encode_outcome(code: Code) -> None:
@@ -155,10 +166,14 @@ def _encode_outcome(code: Code) -> None:
 def _emit(code: Code, *, journalled: bool) -> None:
     code.line("if to == DROP: run.dropped.append(message.offset())")
     with code.block("else:"):
-        code.line(
-            "emit(Output(to, destination.topic, key, value, headers, message.timestamp()[1]))"
+        call = Outputs.CALL.format(
+            topic="destination.topic",
+            key="key",
+            value="value",
+            headers="headers",
+            timestamp="stamp",
         )
-        code.line("room -= size")
+        code.line(f"emit({call}); count(to); room -= added")
     if journalled:
         code.line("outcomes += stored")
         code.line("if to != SUCCESS or change.content is not None: entry.format = 2")

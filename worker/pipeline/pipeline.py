@@ -33,7 +33,7 @@ Counted = Mapping[Partition, Mapping[int, Outcome]]
 """What the journals hold: the outcomes of records that are counted already, by offset."""
 
 SIZE_BUDGET = 48 * 1024 * 1024
-"""The bytes of outputs at which a run ends early, so that rules that swell cannot fill memory."""
+"""The added bytes at which a run ends early, so that rules that swell cannot fill memory."""
 
 _REMEMBERED = 1000
 
@@ -84,7 +84,7 @@ class Pipeline:
         for partition, waiting in messages.items():
             reached = 0
             if not results.runs or (room >= 0 and time.monotonic() < deadline):
-                run, known = Run(partition, waiting), counted.get(partition, {})
+                run, known, slots = Run(partition, waiting), counted.get(partition, {}), len(ledger)
                 settle = partial(self._settle, run, ledger, known)
                 loop = self._loop(partition, replaying=bool(known))
                 try:
@@ -95,7 +95,7 @@ class Pipeline:
                     reached = run.settled
                     room -= sum(len(output.value or b"") for output in run.outputs)
                 if reached:
-                    run.messages = waiting[:reached]
+                    run.messages, run.new_slots = waiting[:reached], len(ledger) - slots
                     results.runs.append(run)
             if reached < len(waiting) and partition not in results.awaiting:
                 results.unreached.append(partition)
@@ -115,7 +115,7 @@ class Pipeline:
                 else:
                     self._route_known(record, record.outcome)
                 run.unusual[offset_of(message)] = record
-                run.outputs += record.outputs
+                run.outputs.extend(record.outputs)
         return Results(runs, self.chain.ledger(lambda slot: None))
 
     def foresee(
@@ -167,13 +167,13 @@ class Pipeline:
     def records(self, results: Results) -> Iterator[Record]:
         """Every message as a record with its outputs, for a caller that must take them singly."""
         for run in results.runs:
-            dropped, at = set(run.dropped), 0
+            dropped, outputs, at = set(run.dropped), list(run.outputs), 0
             outcomes = decode_entry(run.entry.encode(run.offsets)) if run.entry.outcomes else {}
             for message in run.messages:
                 offset = offset_of(message)
                 if (record := run.unusual.get(offset)) is None:
                     record = self.record(run.partition, message)
-                    record.outputs = () if offset in dropped else run.outputs[at : at + 1]
+                    record.outputs = () if offset in dropped else outputs[at : at + 1]
                     record.outcome = DROPPED if offset in dropped else outcomes.get(offset)
                 record.counted |= results.counted
                 at += len(record.outputs)
@@ -221,7 +221,7 @@ class Pipeline:
                         self._too_slow.clear()
                     self._too_slow[origin_of(message)] = reason
         run.unusual[offset_of(message)] = record
-        run.outputs += record.outputs
+        run.outputs.extend(record.outputs)
         return size
 
     def _journal(self, run: Run, outcome: Outcome) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from worker.config.rules import DROP
 from worker.flowfile import FlowFile, Origin
-from worker.kafka.records import Headers, Message, Output, Partition
+from worker.kafka.records import Headers, Message, Output, Outputs, Partition
 from worker.pipeline.outcomes import DraftEntry, Failed, Outcome
 from worker.rules import Change, Ledger
 
@@ -64,7 +64,7 @@ class Run(Struct):
 
     partition: Partition
     messages: list[Message]
-    outputs: list[Output] = []
+    outputs: Outputs = field(default_factory=Outputs)
     entry: DraftEntry = field(default_factory=DraftEntry)
     """Each message's outcome, if the rules keep state."""
     unusual: dict[int, Record] = {}
@@ -73,6 +73,8 @@ class Run(Struct):
     """The offsets of the ordinary messages that were dropped."""
     updates: int = 0
     """How many of the messages changed the state."""
+    new_slots: int = 0
+    """How many of the ledger's slots they were the first to touch."""
 
     @property
     def offsets(self) -> list[int]:

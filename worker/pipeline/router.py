@@ -94,7 +94,8 @@ class Router:
         if key is None and destination.needs_key:
             raise RecordError(f"{destination.topic} is compacted, and this record has no key")
         size += len(key or b"") + len(value or b"")
-        output = Output(change.to, destination.topic, key, value, headers, record.origin.timestamp)
+        stamp = max(record.origin.timestamp, 0)
+        output = Output(change.to, destination.topic, key, value, headers, stamp)
         return self._fitting(output) if size > destination.room else output, size
 
     def _destination(self, record: Record, change: Change) -> Destination:

@@ -8,6 +8,9 @@ They work on these variables of the loop:
 
     attributes, key, value    the FlowFile, changed in place
     headers                   the attributes as bytes, changed likewise, if they are asked for
+    added                     with `headers`: rises by the bytes that are put in, and their framing
+    alike                     with `headers`: whether all the FlowFiles came with the same names
+    document                  the `fields` of the value, or None if they are not read yet
     reading                   how key and value read, if that is not as text
     ledger                    read by `evaluate`, written by `keep`
     to                        the next step's position, and in the end the way out
@@ -19,16 +22,15 @@ from collections.abc import Iterable, Sequence, Set
 from contextlib import ExitStack
 from typing import Any
 
-from worker.el import Expression
 from worker.el.compiler import Code
 from worker.el.registry import Operand
 from worker.el.values import Kind
 from worker.flowfile import AS_TEXT, FlowFile, Reading
 from worker.java.codecs import losses
-from worker.java.numbers import LONG_MAX, LONG_MIN
 from worker.rules.actions import ALTERNATE_IDENTIFIER, FILE_SIZE, KAFKA_KEY, Deleter, Plan, around
 from worker.rules.chain import Chain
 from worker.rules.change import Change
+from worker.rules.edits import EditsCode
 from worker.rules.fields import SHORT, Fields
 from worker.rules.index import Rule
 from worker.rules.routes import Target
@@ -86,9 +88,7 @@ class StepsCode:
         self._steps = chain.steps
         self._flowfile = flowfile
         self._reading = reading
-        self._with_headers = with_headers
-        self._present = "headers" if with_headers else "attributes"
-        """Where to look for names alone."""
+        self._edits = EditsCode(code, with_headers=with_headers)
         self._with_change = with_change
         fields = Fields()
         self._places = {
@@ -99,9 +99,12 @@ class StepsCode:
             and KAFKA_KEY not in step.extraction.paths
             and (places := fields.add(step.extraction.paths.values()))
         }
+        self._taken: set[str] = set()
         first = chain.steps[0].extraction
         self.overwritten = set(first.paths) if first and 0 in self._places else set()
         """The attributes that are set before anything can read them."""
+        self.fields = fields if 0 in self._places and not reading.content else None
+        """What is sure to be read from each value as it comes."""
         self.names: dict[str, Any] = {
             "Unusual": Unusual,
             "Change": Change,
@@ -109,19 +112,19 @@ class StepsCode:
             "judge": _judge,
             "around": around,
             "losses": losses,
-            **fields.decoders(),
+            "decode": fields.decode,
+            "decode_long": fields.decode_long,
         }
         """What the statements need among their globals, beside `FlowFile`."""
 
     def before_loop(self) -> None:
         self._code.line("matches, write, state = ledger.matches, ledger.written.add, NO_STATE")
         self._code.line("noticed = losses.count")
+        self._code.line("learnt = None")
 
     def evaluate(self, untouched: str | None = None) -> None:
         """`untouched` names a `FlowFile` of the variables as they are now, if there is one."""
         code, first = self._code, self._steps[0]
-        if self._places:
-            code.line("document = None")
         if self._reading is not AS_TEXT:
             code.line(f"reading = {code.bind(self._reading)}")
         for step in self._steps:
@@ -180,18 +183,26 @@ class StepsCode:
         with code.block("if document is None:"):
             data = code.hold(self._readable)
             code.line(f"document = (decode if len({data}) <= {SHORT} else decode_long)({data})")
+            self._edits.grow([data])
         text, values = code.bind(extraction.text), {}
         for name, place in zip(extraction.paths, self._places[step.position], strict=True):
             bound, found, whole = code.bind(name), code.variable(), code.variable()
             code.line(f"{found} = document.{place}; {whole} = None")
             with code.block(f"if type({found}) is not str:"):
-                code.line(f"if type({found}) is int and {LONG_MIN} <= {found} <= {LONG_MAX}:")
+                code.line(f"if type({found}) is int and {found}.bit_length() < 64:")
                 code.line(f" {whole} = {found}; {found} = f'{{{found}}}'")
-                code.line(f"else: {found} = {text}({bound}, {found})")
-            self._set(bound, found)
+                with code.block("else:"):
+                    code.line(f"{found} = {text}({bound}, {found})")
+                    self._edits.grow([f"{found}.encode()"])
+            raw = self._edits.set(name, found)
+            # Texts and whole numbers, each taken once, are no longer than their document.
+            if place in self._taken:
+                self._edits.grow([raw])
+            self._taken.add(place)
             code.known[name] = Operand(found, Kind.TEXT, nullable=False)
             code.wholes[found] = whole
             values[bound] = found
+        self._edits.grow([], extraction.paths)
         return values
 
     @property
@@ -240,7 +251,7 @@ class StepsCode:
                 code.line("raise Unusual")
 
     def _plan(self, step: Step, plan: Plan, extracted: dict[str, str]) -> None:
-        code = self._code
+        code, edits = self._code, self._edits
         if not plan.has_one_way or ALTERNATE_IDENTIFIER in plan.values:
             code.line("raise Unusual")
             return
@@ -257,47 +268,32 @@ class StepsCode:
         if step.state:
             self._store(step, plan, values)
         if plan.deleter:
-            self._choose_deleted(plan.deleter)
+            self._choose_deleted(step, plan.deleter)
             self._unless_set_again(step, "deleted")
         if content:
-            code.line(f"if value is None or {code.bind(FILE_SIZE)} in {self._present}:")
+            code.line(f"if value is None or {code.bind(FILE_SIZE)} in {edits.present}:")
             code.line(" raise Unusual")
-            code.line(f"value = {content}; document = None")
+            edits.set_content(content)
         if key := values.pop(KAFKA_KEY, None):
-            code.line(f"key = {key}.encode()")
+            edits.set_key(key)
         self._written(key, content)
         bound = {code.bind(name): value for name, value in values.items()}
-        for name, (bound_name, value) in zip(values, bound.items(), strict=True):
-            self._set(bound_name, value, plan.values[name])
+        edits.grow(
+            [edits.set(name, text, plan.values[name]) for name, text in values.items()], values
+        )
         if plan.deleter:
-            self._delete("deleted")
+            edits.delete("deleted")
         code.line(f"to = {code.bind(plan.to[0])}")
         fields = [_display(extracted | bound), "deleted" if plan.deleter else "()"]
         fields += [f"key={key}"] * bool(key) + [f"content={content}"] * bool(content)
         self._add_to_change(step, f"Change({', '.join(fields)})")
 
-    def _choose_deleted(self, deleter: Deleter) -> None:
-        code = self._code
+    def _choose_deleted(self, step: Step, deleter: Deleter) -> None:
         if deleter.matches:
-            names = f"tuple({self._present})"
-            code.line(f"deleted = {code.bind(deleter.answers)}.get({names})")
-            code.line(f"if deleted is None: deleted = {code.bind(deleter.among)}({names})")
+            is_first = not step.position and (not step.extraction or 0 in self._places)
+            self._edits.choose_deleted(deleter, as_they_came=is_first)
         else:
-            code.line(f"deleted = {code.bind(deleter.names)}({self._flowfile})")
-
-    def _set(self, name: str, text: str, source: Expression | str | None = None) -> None:
-        """A constant `source` is encoded once, if it is ASCII and so sure not to raise."""
-        code = self._code
-        code.upkeep(f"attributes[{name}] = {text}")
-        if self._with_headers and isinstance(source, str) and source.isascii():
-            code.line(f"headers[{name}] = {code.bind(source.encode())}")
-        elif self._with_headers:
-            code.line(f"headers[{name}] = {text}.encode()")
-
-    def _delete(self, names: str) -> None:
-        self._code.upkeep(f"for name in {names}: del attributes[name]")
-        if self._with_headers:
-            self._code.line(f"for name in {names}: del headers[name]")
+            self._code.line(f"deleted = {self._code.bind(deleter.names)}({self._flowfile})")
 
     def _store(self, step: Step, plan: Plan, values: dict[str, str]) -> None:
         assert step.state
@@ -307,7 +303,9 @@ class StepsCode:
             constant = plan.values[name]
             if not isinstance(constant, str) or (not constant and step.state.on_empty != "store"):
                 code.line(f"if not {value} and state[{bound}]: raise Unusual")
-        code.line(f"after{step.position} = state | {_display(stored)}")
+        code.line(f"after{step.position} = after = state.copy()")
+        for bound, value in stored.items():
+            code.line(f"after[{bound}] = {value}")
 
     def _judged(self, step: Step, extracted: dict[str, str]) -> None:
         """The step's own code chooses and evaluates."""
@@ -329,12 +327,7 @@ class StepsCode:
             self._code.line(f"if not {self._code.bind(again.isdisjoint)}({deleted}): raise Unusual")
 
     def _apply_later(self) -> None:
-        self._code.upkeep("attributes |= later.set")
-        if self._with_headers:
-            self._code.line("for name, text in later.set.items(): headers[name] = text.encode()")
-        self._delete("later.deleted")
-        self._code.line("if later.key is not None: key = later.key.encode()")
-        self._code.line("if later.content is not None: value = later.content; document = None")
+        self._edits.apply("later")
         self._written("later.key", "later.content")
 
     def _add_to_change(self, step: Step, later: str, *, is_first: bool = False) -> None:

@@ -21,7 +21,7 @@ def compile_direct(chain: Chain) -> Direct | None:
     steps = StepsCode(code, chain, f"FlowFile({fields})", AS_TEXT)
     with code.block("def direct(given):"):
         code.line("attributes, key, value = given.attributes.copy(), given.key, given.content")
-        code.line("state = NO_STATE")
+        code.line("state, document = NO_STATE, None")
         steps.evaluate(untouched="given")
         code.line(f"return [] if to == DROP else [FlowFile({fields}, to)]")
     direct: Direct = code.define("direct", **steps.names, FlowFile=FlowFile, DROP=DROP)

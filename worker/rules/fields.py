@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -26,6 +27,7 @@ class Fields:
 
     def __init__(self) -> None:
         self._tree: _Tree = {}
+        self._too_many_digits = b"0" * (sys.get_int_max_str_digits() or 4300)
 
     def add(self, paths: Iterable[Path]) -> list[str] | None:
         """For each path, the attributes that lead to its value, as in `f0.f2`. None unless all
@@ -50,20 +52,18 @@ class Fields:
             tree = child
         return ".".join(fields) if tree is None else None
 
-    def decoders(self) -> dict[str, Any]:
-        decode = msgspec.json.Decoder(_struct(self._tree)).decode
-        too_many_digits = b"0" * (sys.get_int_max_str_digits() or 4300)
+    @cached_property
+    def decode(self) -> Callable[[bytes], Any]:
+        """For a `SHORT` document, once all paths are added."""
+        return msgspec.json.Decoder(_struct(self._tree)).decode
 
-        def decode_long(data: bytes) -> Any:
-            if data.count(b"[") + data.count(b"{") > MAX_JSON_DEPTH:
-                check_depth(msgspec.json.decode(data), MAX_JSON_DEPTH)
-            if len(data) >= len(too_many_digits) and too_many_digits in data.translate(
-                _DIGITS_ALIKE
-            ):
-                raise ValueError("a number may be too long for the full parse")
-            return decode(data)
-
-        return {"decode": decode, "decode_long": decode_long}
+    def decode_long(self, data: bytes) -> Any:
+        if data.count(b"[") + data.count(b"{") > MAX_JSON_DEPTH:
+            check_depth(msgspec.json.decode(data), MAX_JSON_DEPTH)
+        too_many = self._too_many_digits
+        if len(data) >= len(too_many) and too_many in data.translate(_DIGITS_ALIKE):
+            raise ValueError("a number may be too long for the full parse")
+        return self.decode(data)
 
 
 def _struct(tree: _Tree) -> type[msgspec.Struct]:

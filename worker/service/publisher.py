@@ -9,7 +9,7 @@ from typing import Any
 
 from worker.kafka.clients import RetryableKafkaError
 from worker.kafka.isolation import publish_isolating
-from worker.kafka.records import Partition, offset_of
+from worker.kafka.records import Outputs, Partition, offset_of
 from worker.kafka.sink import RecordRejected, Sink
 from worker.kafka.topics import OutputTopics
 from worker.metrics.instruments import Metrics
@@ -176,4 +176,4 @@ def _is_one_bulky_input(results: Results) -> bool:
 
 def _alone(record: Record) -> Run:
     unusual = {offset_of(record.message): record}
-    return Run(record.partition, [record.message], list(record.outputs), unusual=unusual)
+    return Run(record.partition, [record.message], Outputs(record.outputs), unusual=unusual)

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections import Counter
-from operator import attrgetter
 
 from worker.config.rules import FAILURE
 from worker.kafka.records import Partition, offset_of
@@ -12,8 +11,6 @@ from worker.pipeline import Record, Run
 from worker.pipeline.records import Route
 
 log = logging.getLogger(__name__)
-
-_TO = attrgetter("to")
 
 
 class Tally:
@@ -33,7 +30,7 @@ class Tally:
             self._timestamps.append(stamp)
         self.ends[run.partition] = offset_of(run.messages[-1]) + 1
         self._records[run.partition[0]] += len(run.messages)
-        self._published.update(map(_TO, run.outputs))
+        self._published.update(run.outputs.ways)
         self._drops += len(run.dropped)
         for record in run.unusual.values():
             self._drops += record.drops

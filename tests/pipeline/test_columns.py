@@ -1,0 +1,109 @@
+"""What the generated loop settles for many messages at once must be right for each."""
+
+import json
+import random
+
+import pytest
+from confluent_kafka import Message
+
+from tests.pipeline.rig import INPUT, message, pipeline, published, run
+from tests.pipeline.test_compiled import random_message, random_rules
+from worker.kafka.records import Limits
+from worker.pipeline.columns import ROWS
+from worker.pipeline.pipeline import SIZE_BUDGET
+
+
+@pytest.mark.parametrize("trace", [False, True])
+def test_no_output_passes_its_topics_limit_by_a_byte(trace):
+    """One message at a time, since that makes the loop's estimate of a size the tightest."""
+    rng, limit, ordinary = random.Random(0), [0], 0
+    long = json.dumps("é" * 300, ensure_ascii=False)
+    for _ in range(80):
+        rules = random_rules(rng)
+        built = pipeline(rules, trace=trace, limits_of=lambda topic: Limits(limit[0]))
+        for offset in range(8):
+            sent = random_message(rng, offset)
+            sent.set_headers([(name, v and v * rng.choice([1, 99])) for name, v in sent.headers()])
+            sent.set_value(sent.value() and sent.value().replace(b'"x"', long.encode()))
+            limit[0] = 10**6
+            built.destinations.forget_limits()
+            [roomy] = run(built, sent).runs
+            if roomy.outputs and not roomy.unusual:
+                [output], ordinary = roomy.outputs, ordinary + 1
+                limit[0] = output.size_on_wire() - 1
+                built.destinations.forget_limits()
+                assert [o.to for o in run(built, sent).runs[0].outputs] == ["failure"], rules
+    assert ordinary > 100
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"extract": {"a": "$.a"}},
+        {"extract": dict.fromkeys("abc", "$.a")},
+        {"extract": {"a": "$.a"}, "extract_options": {"missing": "skip"}},
+        {"extract": {"a": "$.nothing"}, "extract_options": {"null_as": "n" * 5000}},
+        {"extract": {"n" * 5000: "$.nothing"}},
+        {"steps": [{"name": "first"}, {"name": "then", "extract": {"a": "$.a"}}]},
+        {"set": {"n" * 5000: "x"}},
+        {"set": {f"a{n}": "${h}" for n in range(40)}},
+        {"set": {"kafka.key": "${h:repeat(9)}"}},
+        {"content": "${content()}${content()}"},
+        {
+            "rules": [
+                {"name": f"r{n}", "when": "true", "content": "${h:repeat(30)}"} for n in range(9)
+            ]
+        }
+        | {"policy": "use_first"},
+    ],
+    ids=lambda rules: str(rules)[:50],
+)
+def test_whatever_makes_a_record_grow_counts_towards_its_limit(rules):
+    sent = message([("h", b"h" * 500)], b'{"a": "%b", "nothing": null}' % (b"a" * 3000))
+    [roomy] = run(pipeline(rules), sent).runs
+    [output] = roomy.outputs
+    assert (output.to, roomy.unusual) == ("success", {})
+    tight = pipeline(rules, limits_of=lambda topic: Limits(output.size_on_wire() - 1))
+    assert [o.to for o in run(tight, sent).runs[0].outputs] == ["failure"]
+
+
+def test_rules_that_swell_end_a_run_early():
+    built = pipeline({"set": {"big": "${a:repeat(500000)}"}})
+    results = run(built, *(message([("a", b"x")], offset=n) for n in range(200)))
+    assert (results.size, results.unreached) == (SIZE_BUDGET // 500_000 + 1, [INPUT])
+
+
+@pytest.mark.parametrize("odd", [None, "b", "tmp.b", "TMP"])
+def test_a_pattern_deletes_from_each_record_what_that_one_has(odd):
+    """Records with the same names share one answer, which must not reach any other."""
+    names = [["a", "tmp.a"], ["tmp.a", "a"]] * (ROWS + 1)
+    if odd:
+        names[ROWS + 1] = ["a", odd]
+    messages = [message([(name, b"1") for name in each], offset=n) for n, each in enumerate(names)]
+    outputs = published(run(pipeline({"delete": "tmp.*", "set": {"tmp.b": "2"}}), *messages))
+    kept = [{name for name in each if name[:3] != "tmp"} for each in names]
+    added = [set() if "tmp.b" in each else {"tmp.b"} for each in names]
+    assert [set(headers) for _, headers, _ in outputs] == list(map(set.union, kept, added))
+
+
+def test_odd_records_leave_their_neighbours_ordinary():
+    ordinary = [("n", b"1")], b'{"a": 1}'
+    kinds = [ordinary, ([("n", b"1")] * 2, b"{}"), ordinary, ([], b"{"), ([], None), ordinary]
+    messages = [message(*kind, offset=n) for n, kind in enumerate(kinds)]
+    messages[-1].set_headers(None)
+    [ran] = run(pipeline({"extract": {"a": "$.a"}}), *messages).runs
+    assert list(ran.unusual) == [1, 3, 4]
+    assert [dict(o.header_list).get("a") for o in ran.outputs] == [
+        b"1",
+        b"",
+        b"1",
+        None,
+        None,
+        b"1",
+    ]
+
+
+@pytest.mark.parametrize("headers", [[], [("twice", b"1")] * 2])
+def test_a_record_with_no_timestamp_is_published_with_the_present_one(headers):
+    sent = Message(*INPUT, 0, b"k", b"v", headers, timestamp=(0, -1))
+    assert [output.timestamp for output in run(pipeline({}), sent).runs[0].outputs] == [0]

@@ -1,0 +1,75 @@
+"""Messages, taken apart one field at a time.
+
+A pass of `map` over one field runs in C, and a question that is asked of all the messages at once
+costs next to nothing for each. So the generated loop is left with little but the rules.
+"""
+
+from collections.abc import Callable, Sequence
+from operator import itemgetter, length_hint
+from typing import Any
+
+from worker.flowfile import RETRY_HEADERS
+from worker.kafka.records import Message, all_headers
+from worker.pipeline.formats import SPARE_PER_HEADER, pack
+from worker.rules.fields import SHORT, Fields
+
+ROWS = 1000
+"""Fewer cost more in passes begun, and more leave the processor's cache between the passes."""
+
+_LIGHT = 2 * 1024 * 1024
+"""Values that may add up to more are parsed one by one, so that one document is held at a time."""
+
+
+class Columns:
+    """With `fields`, the values' JSON is read for those beforehand."""
+
+    def __init__(self, messages: list[Message], fields: Fields | None) -> None:
+        listed = all_headers(messages)
+        headers: list[Any] = list(map(dict, listed))
+        keys, values = list(map(Message.key, messages)), list(map(Message.value, messages))
+        count, distinct = sum(map(len, listed)), sum(map(len, headers))
+        names, lengths = set().union(*headers), list(map(len, messages))
+        longest = max(lengths)
+
+        self.weight = len(pack((keys, headers))) + SPARE_PER_HEADER * count + longest
+        """A size in bytes that no message exceeds. Adding up all the keys and headers at once is
+        far quicker than finding the largest."""
+        self.alike = distinct == len(names) * len(messages)
+        """Whether they all have the same names of headers."""
+
+        if distinct != count or not names.isdisjoint(RETRY_HEADERS):
+            headers = list(map(_if_ordinary, headers, listed))
+        stamps = list(map(itemgetter(1), map(Message.timestamp, messages)))
+        if min(stamps) < 0:
+            stamps = [max(stamp, 0) for stamp in stamps]
+        documents: Sequence[Any] = [None] * len(messages)
+        if fields and longest * len(messages) <= _LIGHT:
+            decode = fields.decode if longest <= SHORT else fields.decode_long
+            documents = _where_possible(decode, values)
+            self.weight += longest  # for the headers that are made of a document
+
+        self._waiting, self._count = iter(messages), len(messages)
+        self.rows = zip(self._waiting, headers, keys, values, stamps, documents, strict=True)
+        """Each message with its fields. Its headers are None if only the general code can read
+        them, and its document is None if that is not read yet."""
+
+    @property
+    def taken(self) -> int:
+        """How many of the `rows` have been."""
+        return self._count - length_hint(self._waiting)
+
+
+def _if_ordinary(headers: dict[str, Any], listed: Sequence[object]) -> dict[str, Any] | None:
+    return headers if len(headers) == len(listed) and RETRY_HEADERS.isdisjoint(headers) else None
+
+
+def _where_possible(decode: Callable[[Any], Any], values: list[bytes | None]) -> list[Any]:
+    """None for each that raises. The loop meets that error again, when it is that record's turn."""
+    documents: list[Any] = []
+    decoded = map(decode, values)
+    while len(documents) < len(values):
+        try:
+            documents.extend(decoded)  # which keeps what came before an error
+        except Exception:
+            documents.append(None)
+    return documents

@@ -1,0 +1,83 @@
+"""Writes the statements that change the FlowFile in hand, on the variables of `codegen`."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+
+from worker.el.compiler import Code
+from worker.java.text import well_formed
+from worker.rules.actions import Deleter
+
+_FRAMING = 10  # at most what a header's two lengths take
+_MOST_TERMS = 16  # of one sum, since each nests the others
+
+
+class EditsCode:
+    def __init__(self, code: Code, *, with_headers: bool) -> None:
+        self._code = code
+        self._with_headers = with_headers
+        self.present = "headers" if with_headers else "attributes"
+        """Where to look for names alone."""
+
+    def set(self, name: str, text: str, constant: object = None) -> str:
+        """Returns the variable that has the header's bytes, for the caller to `grow` by.
+
+        A `constant` text is encoded once, if it is ASCII and so sure not to raise.
+        """
+        code, bound, raw = self._code, self._code.bind(name), self._code.variable()
+        code.upkeep(f"attributes[{bound}] = {text}")
+        if self._with_headers:
+            if well_formed(name) != name:
+                code.line("raise Unusual")
+            if isinstance(constant, str) and constant.isascii():
+                code.line(f"headers[{bound}] = {raw} = {code.bind(constant.encode())}")
+            else:
+                code.line(f"headers[{bound}] = {raw} = {text}.encode()")
+        return raw
+
+    def set_key(self, text: str) -> None:
+        self._code.line(f"key = {text}.encode()")
+        self.grow(["key"])
+
+    def set_content(self, data: str) -> None:
+        self._code.line(f"value = {data}; document = None")
+        self.grow(["value"])
+
+    def grow(self, values: Iterable[str], names: Iterable[str] = ()) -> None:
+        """Add up the bytes of these `values`, which are code, and of headers with these names."""
+        sizes = [f"len({value})" for value in values]
+        if framed := sum(_FRAMING + len(name.encode(errors="surrogatepass")) for name in names):
+            sizes.append(str(framed))
+        for start in range(0, len(sizes) if self._with_headers else 0, _MOST_TERMS):
+            self._code.line(f"added += {' + '.join(sizes[start : start + _MOST_TERMS])}")
+
+    def choose_deleted(self, deleter: Deleter, *, as_they_came: bool) -> None:
+        """For a constant pattern. `as_they_came` if FlowFiles that came with the same names are
+        sure to have the same names still, and so can share one answer."""
+        code, shared = self._code, as_they_came and self._with_headers
+        names, answers = f"tuple({self.present})", code.bind(deleter.answers)
+        if shared:
+            code.line(f"if learnt is {answers}: deleted = answer")
+        with code.block("else:") if shared else nullcontext():
+            code.line(f"deleted = {answers}.get({names})")
+            code.line(f"if deleted is None: deleted = {code.bind(deleter.among)}({names})")
+            if shared:
+                code.line(f"if alike: learnt = {answers}; answer = deleted")
+
+    def delete(self, names: str) -> None:
+        self._code.upkeep(f"for name in {names}: del attributes[name]")
+        if self._with_headers:
+            self._code.line(f"for name in {names}: del headers[name]")
+
+    def apply(self, change: str) -> None:
+        """All that a `Change` says."""
+        code = self._code
+        code.upkeep(f"attributes |= {change}.set")
+        if self._with_headers:
+            with code.block(f"for name, text in {change}.set.items():"):
+                code.line("headers[name] = raw = text.encode()")
+                code.line(f"added += {_FRAMING} + len(name.encode()) + len(raw)")
+        self.delete(f"{change}.deleted")
+        with code.block(f"if {change}.key is not None:"):
+            self.set_key(f"{change}.key")
+        with code.block(f"if {change}.content is not None:"):
+            self.set_content(f"{change}.content")
