@@ -1,13 +1,13 @@
 import pytest
 
 from tests.servers.processes import wait_until
-from tests.servers.proxy import EXEC
+from tests.servers.proxy import EXEC, redis_command
 from worker.config.settings import RedisSettings
 from worker.errors import ServiceError
 from worker.state.layout import Layout, decode_variables, encode_variables
 from worker.state.link import Unavailable
 from worker.state.stamp import Stamp
-from worker.state.store import ClaimLost, Conflict, Refused, Store, Unknown
+from worker.state.store import ClaimLost, Conflict, Refused, Store, Unknown, Written
 
 SLOT = ("main", None)
 
@@ -76,6 +76,54 @@ def test_a_journal_is_trimmed_only_below_the_commit(store):
     assert (again.entries, again.floor) == ([b"second"], 5)
     other = store.claim(b"{ns}:j", Stamp("two"))
     assert (other.entries, other.floor, other.epoch) == ([], 0, b"3")
+
+
+def test_a_trim_that_was_lost_is_made_up_for_and_one_that_was_not_is_not_repeated(server, store):
+    journal = store.claim(b"{ns}:j", Stamp("one"))
+
+    def count_and_commit(offset):
+        reading(store, journal).write({}, {}, journal.append(offset, offset, b"entry"))
+        journal.appended()
+        store.trim([(journal, offset + 1)])
+
+    lost = server.proxy.trap(redis_command("HDEL"))
+    count_and_commit(0)  # which returns, though the trim has not even reached Redis
+    lost.wait()
+    lost.lose_request()
+    for offset in (1, 2):
+        count_and_commit(offset)
+    assert store.read(("HKEYS", "{ns}:j")) == [[b"epoch", b"floor"]]
+    assert journal.trim(3)[1] == ("HDEL", b"{ns}:j", b"one:2-2")
+
+
+def write_with_multi_ahead(transaction):
+    with transaction.all_read():
+        return transaction.write({SLOT: {"n": "1"}}, {})
+
+
+def test_a_multi_that_is_sent_ahead_still_guards_the_write(server, store):
+    transaction = reading(store)
+    with transaction.all_read():
+        server.client.set("{ns}:state:main", "{}")
+        assert transaction.write({SLOT: {"n": "1"}}, {}) == Conflict()
+    assert isinstance(write_with_multi_ahead(reading(store)), Written)
+
+
+@pytest.mark.parametrize("fault", ["refused", "lost"])
+def test_nothing_is_written_if_a_multi_that_was_sent_ahead_fails(server, store, fault):
+    transaction = reading(store)
+    if fault == "refused":
+        server.client.execute_command("ACL", "SETUSER", "default", "-multi")
+    else:
+        server.proxy.trap(redis_command("MULTI")).lose_request()
+    assert isinstance(write_with_multi_ahead(transaction), Unknown)
+    assert reading(store).stored == {SLOT: None}
+
+
+def test_a_multi_that_was_sent_ahead_for_nothing_is_closed(store):
+    with pytest.raises(ZeroDivisionError), reading(store).all_read():
+        raise ZeroDivisionError
+    assert (reading(store).stored, store.link.connections) == ({SLOT: None}, 1)
 
 
 def test_an_error_inside_exec_names_the_key(server, store):

@@ -5,7 +5,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -17,6 +17,7 @@ from worker.kafka.sink import Sink
 from worker.kafka.source import Source
 from worker.metrics.instruments import Metrics
 from worker.pipeline import Counted, Pipeline, Results
+from worker.pipeline.columns import ROWS
 from worker.rules import Ledger, MemoryState
 from worker.service.audit import Audit
 from worker.service.claims import Claims
@@ -91,7 +92,7 @@ class MemoryBackend:
     """For a worker with no Redis: its rules are stateless, or it is the demo."""
 
     # So few stay in the processor's cache from the consumer to the producer.
-    slice_records: int | None = 500
+    slice_records: int | None = ROWS
 
     def __init__(self, source: Source, sink: Sink, metrics: Metrics) -> None:
         self._source = source
@@ -240,17 +241,19 @@ class RedisBackend:
         # 4. Watch and read the journals' epochs, and the slots that the batch touches.
         transaction, ledger = self._begin(pipeline, messages, journals, seconds)
 
-        # 5. Evaluate in order. This also checks that the topics can take the outputs.
-        with metrics.stage("evaluate"):
-            results = pipeline.run(messages, ledger, counted, time.monotonic() + seconds)
-        self._reader.remember(results)
-        self._last_wrote = bool(ledger.written)
-        if not ledger.written:
-            return results, Written([])
+        is_keyed = any(state.key is not None for state in chain.states.values())
+        with transaction.all_read() if self._last_wrote and not is_keyed else nullcontext():
+            # 5. Evaluate in order. This also checks that the topics can take the outputs.
+            with metrics.stage("evaluate"):
+                results = pipeline.run(messages, ledger, counted, time.monotonic() + seconds)
+            self._reader.remember(results)
+            self._last_wrote = bool(ledger.written)
+            if not ledger.written:
+                return results, Written([])
 
-        # 6. Write the state and the whole batch's outcomes together.
-        with metrics.stage("state_write"):
-            ending = transaction.write(ledger.changes(), chain.ttls, self._journalling(results))
+            # 6. Write the state and the whole batch's outcomes together.
+            with metrics.stage("state_write"):
+                ending = transaction.write(ledger.changes(), chain.ttls, self._journalling(results))
         if isinstance(ending, Written):
             results.counted = True
             for run in results.runs:

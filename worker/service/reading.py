@@ -1,8 +1,8 @@
 """Reads the slots that a batch touches, in as few round trips as it can.
 
-A key is known only once the rules have run up to its step. Where the same keys keep coming, those
-of the last batch are read beforehand. Otherwise the first slot that is missed has the pipeline
-foresee the others of its state.
+A key is known only once the rules have run up to its step. Where the same keys keep coming, they
+are read beforehand, and a few that are missed are read singly. Otherwise the first slot that is
+missed has the pipeline foresee the others of its state.
 """
 
 import time
@@ -11,16 +11,13 @@ from collections.abc import Collection
 
 from worker.kafka.records import Messages
 from worker.metrics.instruments import Metrics
-from worker.pipeline import Pipeline, Results
+from worker.pipeline import Pipeline
 from worker.rules import Ledger
+from worker.service.recurring import STRAGGLERS, RecurringSlots
 from worker.state.journal import Journal
 from worker.state.store import Store, Transaction
 from worker.variables import Slot, Variables
 
-_RECURRING = 4
-"""Records for each slot, from which on the next batch is likely to have hardly any other."""
-_STRAGGLERS = 3
-"""So many misses are then read singly, which costs less than a rehearsal."""
 _REHEARSAL = 1.0  # seconds
 
 
@@ -28,7 +25,8 @@ class StateReader:
     def __init__(self, store: Store, metrics: Metrics) -> None:
         self._store = store
         self._metrics = metrics
-        self._recent: list[Slot] = []
+        self._recurring = RecurringSlots()
+        self.remember = self._recurring.learn
 
     def begin(
         self, pipeline: Pipeline, messages: Messages, journals: Collection[Journal], seconds: float
@@ -39,13 +37,14 @@ class StateReader:
         """
         metrics, states = self._metrics, pipeline.chain.states
         slots: list[Slot] = [(name, None) for name, state in states.items() if state.key is None]
-        recent = [slot for slot in self._recent if slot[0] in states]
+        guessed = self._recurring.guess(messages, sum(map(len, messages.values())))
+        recent = [slot for slot in guessed if slot[0] in states]
         with metrics.stage("state_read"):
             transaction = self._store.begin(journals, slots + recent)
         metrics.state_reads.inc(bool(states))
         stored = transaction.stored
         misses: Counter[str] = Counter()
-        rehearse_at = 1 + (_STRAGGLERS if recent else 0)
+        rehearse_at = 1 + (STRAGGLERS if recent else 0)
 
         def load(slot: Slot) -> Variables | None:
             if slot not in stored:
@@ -60,7 +59,3 @@ class StateReader:
             return stored[slot]
 
         return transaction, pipeline.chain.ledger(load)
-
-    def remember(self, results: Results) -> None:
-        keyed = [slot for slot in results.ledger if slot[1] is not None]
-        self._recent = keyed if results.size >= _RECURRING * len(keyed) else []

@@ -56,8 +56,16 @@ def connection_to(options: Options, address: Address | None = None) -> AbstractC
 
 def exchange(connection: AbstractConnection, commands: Sequence[Command]) -> list[Any]:
     """The replies, with an error in the place of each command that the server refused."""
+    send(connection, commands)
+    return receive(connection, len(commands))
+
+
+def send(connection: AbstractConnection, commands: Sequence[Command]) -> None:
     connection.send_packed_command(connection.pack_commands(commands), check_health=False)
-    return [_reply(connection) for _ in commands]
+
+
+def receive(connection: AbstractConnection, replies: int) -> list[Any]:
+    return [_reply(connection) for _ in range(replies)]
 
 
 def ask(connection: AbstractConnection, *command: Any) -> Any:

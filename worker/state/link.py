@@ -4,8 +4,10 @@ redis-py's pipelines reconnect, retry, and report a lost reply to EXEC as a conf
 those can count a batch twice, so commands go over a bare connection and every failure surfaces.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import redis
@@ -19,13 +21,23 @@ from worker.state.connections import (
     ask,
     connection_to,
     denial,
-    exchange,
     options_for,
+    receive,
+    send,
 )
 from worker.state.connections import Command as Command
 from worker.state.connections import Unavailable as Unavailable
 from worker.state.layout import foreign_content
 from worker.state.sentinels import Sentinels
+
+
+@dataclass(slots=True, eq=False)
+class Sent:
+    """Commands that are on their way."""
+
+    count: int
+    replies: list[Any] | None = None
+    """Once they have been read. If the connection breaks first, they never are."""
 
 
 class Link:
@@ -34,6 +46,7 @@ class Link:
         self._slot = key_slot(any_key)
         self._options = options = options_for(settings)
         self._connection: AbstractConnection | None = None
+        self._unanswered: deque[Sent] = deque()
         self._server: Address | None = None
         self._cluster_nodes: list[Address] = []
         self._sentinels = None
@@ -67,15 +80,33 @@ class Link:
 
     def exchange(self, commands: Sequence[Command]) -> list[Any]:
         """The replies, with an error in the place of each command that Redis refused."""
+        return self.wait(self.send(commands))
+
+    def send(self, commands: Sequence[Command]) -> Sent:
+        """Without waiting. Redis runs them before any that are sent later on this connection."""
         if self._connection and self._sentinels and self._sentinels.have_left(self._server):
             self.close()
             raise Unavailable(f"the primary of Redis at {self.address} is changing")
         try:
             if self._connection is None:
                 self._connection = self._open()
-            return exchange(self._connection, commands)
+            send(self._connection, commands)
         except (redis.RedisError, OSError) as error:
             raise self.failure(error) from None
+        self._unanswered.append(sent := Sent(len(commands)))
+        return sent
+
+    def wait(self, sent: Sent) -> list[Any]:
+        """The replies, as `exchange` gives them. It never opens another connection."""
+        while sent.replies is None:
+            if self._connection is None or sent not in self._unanswered:
+                raise Unavailable(f"the connection to Redis at {self.address} broke")
+            first = self._unanswered.popleft()
+            try:
+                first.replies = receive(self._connection, first.count)
+            except (redis.RedisError, OSError) as error:
+                raise self.failure(error) from None
+        return sent.replies
 
     def failure(self, error: Exception) -> Unavailable:
         """Hang up, so that the next command looks for the primary afresh, and name the cause."""
@@ -98,6 +129,7 @@ class Link:
         if self._connection is not None:
             self._connection.disconnect()
             self._connection = None
+            self._unanswered.clear()
 
     def _open(self) -> AbstractConnection:
         if self._sentinels:

@@ -2,8 +2,8 @@
 
 import random
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
@@ -20,13 +20,14 @@ from worker.state.layout import (
     encode_variables,
     foreign_content,
 )
-from worker.state.link import Command, Link, Unavailable, is_elsewhere
+from worker.state.link import Command, Link, Sent, Unavailable, is_elsewhere
 from worker.state.stamp import Stamp
 from worker.variables import Slot, Variables
 
 TURN_SECONDS = 2.0
 """How long a turn lasts at most, and how long a worker waits for one."""
 _REPLICAS_MS = 1000
+_MULTI: list[Command] = [("MULTI",)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +69,7 @@ class Store:
         self.link = Link(settings, self.layout.format)
         self.replicas = settings.replicas
         self._turn_ends = 0.0
+        self._last_trim: tuple[Sent, list[tuple[Journal, int]]] | None = None
 
     def probe(self) -> None:
         """Raise `Unavailable` unless the namespace can be read and written as a batch would."""
@@ -184,17 +186,17 @@ class Store:
         return max(decode_sequence(key, stored), decode_sequence(self.layout.baseline, baseline))[0]
 
     def trim(self, committed: Iterable[tuple[Journal, int]], *, always_floor: bool = False) -> None:
-        """Remove what is published. If Redis is away, the next trim or claimant does it."""
-        trims = [
-            (journal, offset, journal.trim(offset, always_floor=always_floor))
-            for journal, offset in committed
-        ]
-        if commands := [command for *_, commands in trims for command in commands]:
+        """Remove what is published, without waiting for Redis. If that is not known to have been
+        done by the next trim, that one does it, or else the next claimant."""
+        if self._last_trim and self._last_trim[0].replies is not None:
+            for journal, offset in self._last_trim[1]:
+                journal.trimmed(offset)
+        self._last_trim, committed = None, list(committed)
+        trims = (journal.trim(offset, always_floor=always_floor) for journal, offset in committed)
+        if commands := list(chain.from_iterable(trims)):
             with suppress(Unavailable):
                 # A full Redis refuses the floor and accepts the removal, which is what it needs.
-                self.link.exchange(commands)
-                for journal, offset, _ in trims:
-                    journal.trimmed(offset)
+                self._last_trim = self.link.send(commands), committed
 
     def take_turn(self) -> bool:
         """Wait briefly for other workers to finish with the state, and say whether that took time.
@@ -219,11 +221,11 @@ class Store:
             with suppress(Unavailable):
                 self.link.exchange([("DEL", self.layout.turn)])
 
-    def execute(self, commands: Sequence[Command]) -> Ending:
-        """Run the commands in one MULTI."""
+    def execute(self, commands: Sequence[Command], multi: Sent | None = None) -> Ending:
+        """Run the commands in one MULTI, which may have been sent already."""
         try:
             # Apart from the rest: were MULTI refused, commands sent along would run unguarded.
-            self.link.call(("MULTI",))
+            self.link.checked(_MULTI, self.link.wait(multi or self.link.send(_MULTI)))
             *queued, outcome = self.link.exchange([*commands, ("EXEC",)])
         except Unavailable as cause:
             return Unknown(cause)
@@ -262,8 +264,23 @@ class Transaction:
         self._store = store
         self._keys: dict[Slot, bytes] = {}
         self.stored: dict[Slot, Variables | None] = {}
+        self._multi: Sent | None = None
+
+    @contextmanager
+    def all_read(self) -> Iterator[None]:
+        """Inside this block nothing more is read, so the round trip of MULTI can be under way."""
+        link = self._store.link
+        self._multi = link.send(_MULTI)
+        try:
+            yield
+        finally:
+            unused, self._multi = self._multi, None
+            if unused and link.connected:
+                with suppress(Unavailable):
+                    link.send([("EXEC",)])  # of nothing; DISCARD would need one more permission
 
     def read(self, slots: Iterable[Slot]) -> None:
+        assert self._multi is None
         if keys := self.keys_of(slots):
             _, values = self._store.link.call(("WATCH", *keys.values()), ("MGET", *keys.values()))
             self.take(keys, values)
@@ -307,4 +324,5 @@ class Transaction:
                 lasting.append(pair)
         if lasting:
             commands.append(("MSET", *chain.from_iterable(lasting)))
-        return self._store.execute(commands)
+        multi, self._multi = self._multi, None
+        return self._store.execute(commands, multi)
