@@ -11,6 +11,7 @@ _PEERS = [
         for job in ("TAG", "TAG-part", "COUNT", "ORDERS", "ORDERS-Avro", "SPEND")
     ),
     *((job, "worker-pip", "fused-pip") for job in ("TAG", "ORDERS")),
+    *((job, "fused", "streams") for job in ("TAG", "ORDERS")),
 ]
 # What a feature costs: a job, the job without it, and the least share of that one's rate.
 _FEATURES = [
