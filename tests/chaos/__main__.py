@@ -47,12 +47,12 @@ def resume(logs, options):
     return not violations and max(seconds) <= LIMIT_SECONDS
 
 
-def campaign(logs, options, *, records, faults, redis_class=None, replicated=False):
+def campaign(logs, options, *, records, faults, redis_class=None, replicated=False, keyed=True):
     began = time.monotonic()
     with (
         kafka_for(logs, replicated=replicated) as kafka,
         redis_class(logs) if redis_class else contextlib.nullcontext() as redis,
-        Rig(kafka, redis, logs, options.seed) as rig,
+        Rig(kafka, redis, logs, options.seed, keyed=keyed) as rig,
     ):
         if unfit := set(options.deck or ()) - set(deck_for(kafka, redis)):
             print(f"  this part cannot deal {', '.join(sorted(unfit))}")
@@ -70,7 +70,7 @@ def campaign(logs, options, *, records, faults, redis_class=None, replicated=Fal
         "failure records": rig.checker.failures.total(),
         "provenance events": rig.checker.events.total(),
         "passes through set-state-fail": rig.looped_back,
-        "batches of over 250 records, at least": rig.large_batches,
+        "batches of over 1,000 records, at least": rig.large_batches,
         "batches left in the journals": sum(rig.journals.values()),
         "restarts by the watchdog": rig.restarts,
         "faults": run.struck.total(),
@@ -87,6 +87,9 @@ PARTS = {
     "controls": controls,
     "resume": resume,
     "campaign": functools.partial(campaign, records=800_000, faults=200, redis_class=LoneRedis),
+    "unkeyed": functools.partial(
+        campaign, records=400_000, faults=100, redis_class=LoneRedis, keyed=False
+    ),
     "stateless": functools.partial(campaign, records=2_000_000, faults=220),
     "replicated": functools.partial(
         campaign, records=200_000, faults=80, redis_class=ReplicatedRedis, replicated=True

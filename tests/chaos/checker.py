@@ -32,13 +32,13 @@ class Violation(NamedTuple):
 class Checker:
     """Give it every committed record, then ask for `violations`. `inputs[n].id` must be n."""
 
-    def __init__(self, inputs, *, stateful=True):
+    def __init__(self, inputs, *, stateful=True, keyed=True):
         self.inputs = inputs
         self.outputs = []
         self.destinations = Counter()
         self.failures = Counter()
         self.events = Counter()
-        self._stateful = stateful
+        self._stateful, self._keyed = stateful, keyed
         self._latest = {}
         self._found = []
 
@@ -126,10 +126,13 @@ class Checker:
         yield from self._serial("theCount", [(o.the_count, o.the_sum, o.id) for o in first_outputs])
         by_customer = defaultdict(list)
         for output in self.outputs:
-            customer = self.inputs[output.id].customer
+            customer = self._key_of(self.inputs[output.id])
             by_customer[customer].append((output.visits, output.spent, output.id))
         for customer, history in by_customer.items():
-            yield from self._serial(f"visits of {customer.decode()}", history)
+            yield from self._serial(f"visits of {customer or 'all'}", history)
+
+    def _key_of(self, source):
+        return source.customer.decode() if self._keyed else None
 
     def _serial(self, name, history):
         """The counts are 1 to N, and each sum is the one before plus this input's amount."""
@@ -151,7 +154,7 @@ class Checker:
                 shared["theCount"] += 1
                 shared["theSum"] += source.amount
             if source.outputs:
-                keyed = due["customer", source.customer.decode()]
+                keyed = due["customer", self._key_of(source)]
                 keyed["visits"] += source.copies
                 keyed["spent"] += source.copies * source.amount
         for slot in sorted(due.keys() | state.keys(), key=str):

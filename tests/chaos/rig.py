@@ -14,6 +14,7 @@ from tests.chaos import stored, workload
 from tests.chaos.checker import Checker, Violation
 from tests.servers import WorkerProcess, free_port, unique, wait_until
 from tests.servers.kafka import read_offsets
+from worker.pipeline.columns import ROWS
 
 # Shorter than the defaults, so that more faults fit in a minute.
 SESSION_SECONDS = 4
@@ -23,7 +24,7 @@ BRISK = {
     "transaction.timeout.ms": 6000,
 }
 HANG_SECONDS = 90
-_MORE_THAN_A_SLICE = "250.0"  # a bucket of the worker's histogram of batch sizes
+_MORE_THAN_A_SLICE = f"{ROWS}.0"  # a bucket of the worker's histogram of batch sizes
 
 
 class Hang(Exception):
@@ -49,7 +50,7 @@ class Member(WorkerProcess):
         if rig.redis:
             self.redis_proxy, reaching = rig.redis.behind_proxy()
             settings["redis"] = reaching | redis_settings
-        rules = workload.rules(stateful=bool(rig.redis))
+        rules = workload.rules(stateful=bool(rig.redis), keyed=rig.keyed)
         super().__init__(rig.folder / name, rules, settings, **options)
 
     def abort(self):
@@ -68,8 +69,10 @@ class Member(WorkerProcess):
 class Rig:
     """With no `redis`, the rules keep no state and the workers have no Redis."""
 
-    def __init__(self, kafka, redis, folder, seed=1, looped_partitions=workload.PARTITIONS):
-        self.kafka, self.redis, self.folder = kafka, redis, folder
+    def __init__(
+        self, kafka, redis, folder, seed=1, looped_partitions=workload.PARTITIONS, keyed=True
+    ):
+        self.kafka, self.redis, self.folder, self.keyed = kafka, redis, folder, keyed
         self.name = unique("chaos")
         roles = ("input", "success", "set_state_fail", "failure", "provenance")
         self.topics = {role: self.topic(role) for role in roles}
@@ -78,7 +81,7 @@ class Rig:
         with ThreadPoolExecutor() as pool:
             list(pool.map(kafka.create_topic, map(self.topic, self._widths), self._widths.values()))
         self.members, self.sent, self.violations = [], [], []
-        self.checker = Checker(self.sent, stateful=bool(redis))
+        self.checker = Checker(self.sent, stateful=bool(redis), keyed=keyed)
         self.journals, self.looped_back, self.large_batches, self.restarts = {}, 0, 0, 0
         self.loses_state = False  # on purpose, so that a worker is right to say so
         self._inputs = workload.inputs(seed)

@@ -45,7 +45,7 @@ def test_workers_with_no_redis_survive_faults_in_transactions_of_several_slices(
 ):
     deck = ["kill_at_step", "freeze_at_step", "leave", "visit", "stray_request", "cut_kafka"]
     with Rig(own_kafka, None, tmp_path) as rig:
-        assert_survives(rig, records=30_000, faults=6, deck=deck)
+        assert_survives(rig, records=60_000, faults=6, deck=deck)
     assert rig.large_batches
 
 

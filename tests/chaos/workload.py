@@ -66,12 +66,15 @@ _REGIONS = ("eu", "us", "apac")
 DESTINATIONS = ("success", "europe", *(f"review.{region}" for region in _REGIONS))
 
 
-def rules(*, stateful):
+def rules(*, stateful, keyed=True):
+    """Unless they are `keyed`, all customers share one state."""
     document = yaml.load(_RULES, yaml.BaseLoader)
     for step in document["steps"]:
         if "state" in step and not stateful:
             del step["state"]
             step["set"] = dict.fromkeys(step["set"], "0")
+        elif "state" in step and not keyed:
+            step["state"].pop("key", None)
     return document
 
 

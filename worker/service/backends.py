@@ -91,7 +91,7 @@ class StateBackend(Protocol):
 class MemoryBackend:
     """For a worker with no Redis: its rules are stateless, or it is the demo."""
 
-    # So few stay in the processor's cache from the consumer to the producer.
+    # A slice's memory serves the next one, while it is still in the processor's cache.
     slice_records: int | None = ROWS
 
     def __init__(self, source: Source, sink: Sink, metrics: Metrics) -> None:
