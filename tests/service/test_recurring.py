@@ -38,10 +38,23 @@ def test_keys_that_come_on_every_partition_are_known_for_one_not_seen_yet():
     assert missed_and_spare(batches) == [(10, 0), (10, 0), *[(0, 0)] * 4]
 
 
-@pytest.mark.parametrize("times", [1, 20])
-def test_keys_that_come_no_more_are_forgotten(times):
-    batches = [{0: range(n, n + 10)} for n in range(0, 300, 10)]
-    assert max(spare for _, spare in missed_and_spare(batches, times)) == (30 if times > 1 else 0)
+@pytest.mark.parametrize("times", [5, 10])
+@pytest.mark.parametrize("partitions", [1, 12])
+def test_keys_that_change_slowly_are_followed(times, partitions):
+    batches = [{n % partitions: range(2 * n, 2 * n + 100)} for n in range(100)]
+    missed, spare = zip(*missed_and_spare(batches, times)[2:], strict=True)
+    assert set(missed) == {2}
+    assert max(spare) <= 500 // 4 - 98  # 500 records read at most 125 keys ahead, and use 98
+
+
+def test_a_short_run_does_not_make_its_partitions_other_keys_forgotten():
+    recurring = [{0: [*range(10)] * 2}, {0: [0], 1: [*range(10, 20)] * 2}, {0: range(10)}]
+    assert missed_and_spare(recurring)[-1] == (0, 0)
+
+
+def test_keys_that_do_not_recur_are_not_read_ahead():
+    batches = [{0: range(n, n + 10)} for n in range(0, 50, 10)]
+    assert missed_and_spare(batches, times=1) == [(10, 0)] * 5
 
 
 def test_a_small_batch_does_not_read_all_that_a_large_one_did():

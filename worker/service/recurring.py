@@ -2,7 +2,7 @@
 
 Usually each partition has keys of its own, and under a backlog the next batch is of other
 partitions than the last. So slots are remembered by the partition that was the first to touch them.
-If the same keys come on every partition, that finds too few, and the last batch's are added.
+If the same keys come on every partition, that finds too few, and the last batch's are taken.
 """
 
 from collections.abc import Collection
@@ -17,6 +17,8 @@ STRAGGLERS = 3
 
 _RECURRING = 4
 """Records for each slot, from which on later batches are likely to have hardly any other."""
+_PLENTY = 8
+"""Records for each slot, from which on a run has shown all of its partition's."""
 _MOST_KEPT = 20_000
 
 
@@ -28,8 +30,8 @@ class RecurringSlots:
 
     def guess(self, partitions: Collection[Partition], records: int) -> set[Slot]:
         """It is empty rather than more than so many records are likely to touch."""
-        slots = self._of(partitions) | self._last if self._are_shared else self._of(partitions)
-        return slots if records >= _RECURRING * len(slots) else set()
+        guesses = [self._last] if self._are_shared else [self._of(partitions), self._last]
+        return next((slots for slots in guesses if records >= _RECURRING * len(slots)), set())
 
     def learn(self, results: Results) -> None:
         keyed = {slot for slot in results.ledger if slot[1] is not None}
@@ -41,14 +43,17 @@ class RecurringSlots:
         elif len(keyed - known) > STRAGGLERS:
             self._are_shared = True
         self._last = keyed
+        self._attribute(results, keyed, outdated=len(known) > 2 * len(keyed))
 
+    def _attribute(self, results: Results, keyed: set[Slot], *, outdated: bool) -> None:
         if sum(map(len, self._by_partition.values())) > _MOST_KEPT:
             self._by_partition.clear()
-        outdated, in_order = len(known) > 2 * len(keyed), iter(results.ledger)
+        as_touched = iter(results.ledger)  # so each run's new slots follow the last one's
         for run in results.runs:
-            own = keyed & set(islice(in_order, run.new_slots))
-            earlier = () if outdated else self._by_partition.get(run.partition, ())
-            self._by_partition[run.partition] = own.union(earlier)
+            own = keyed & set(islice(as_touched, run.new_slots))
+            if not outdated and len(run.messages) < _PLENTY * (len(own) + 1):
+                own.update(self._by_partition.get(run.partition, ()))
+            self._by_partition[run.partition] = own
 
     def _of(self, partitions: Collection[Partition]) -> set[Slot]:
         return {slot for partition in partitions for slot in self._by_partition.get(partition, ())}
