@@ -42,8 +42,8 @@ def without_epoch():
 
     execute = Store.execute
 
-    def execute_without_increments(self, commands):
-        return execute(self, [(*c[:-1], 0) if c[0] == "HINCRBY" else c for c in commands])
+    def execute_without_increments(self, commands, *more):
+        return execute(self, [(*c[:-1], 0) if c[0] == "HINCRBY" else c for c in commands], *more)
 
     Store.execute = execute_without_increments
 

@@ -120,6 +120,18 @@ def test_nothing_is_written_if_a_multi_that_was_sent_ahead_fails(server, store, 
     assert reading(store).stored == {SLOT: None}
 
 
+@pytest.mark.parametrize("reconnected", [False, True])
+def test_a_multi_counts_only_on_the_connection_that_answered_it(store, reconnected):
+    transaction = reading(store)
+    with transaction.all_read():
+        store.link.exchange([("PING",)])
+        store.link.close()
+        if reconnected:
+            store.link.exchange([("PING",)])
+        assert isinstance(transaction.write({SLOT: {"n": "1"}}, {}), Unknown)
+    assert reading(store).stored == {SLOT: None}
+
+
 def test_a_multi_that_was_sent_ahead_for_nothing_is_closed(store):
     with pytest.raises(ZeroDivisionError), reading(store).all_read():
         raise ZeroDivisionError

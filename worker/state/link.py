@@ -36,6 +36,8 @@ class Sent:
     """Commands that are on their way."""
 
     count: int
+    connection: int
+    """Which of the link's `connections` took them."""
     replies: list[Any] | None = None
     """Once they have been read. If the connection breaks first, they never are."""
 
@@ -93,14 +95,15 @@ class Link:
             send(self._connection, commands)
         except (redis.RedisError, OSError) as error:
             raise self.failure(error) from None
-        self._unanswered.append(sent := Sent(len(commands)))
+        self._unanswered.append(sent := Sent(len(commands), self.connections))
         return sent
 
     def wait(self, sent: Sent) -> list[Any]:
-        """The replies, as `exchange` gives them. It never opens another connection."""
+        """The replies, as `exchange` gives them. It raises unless their connection is still the
+        one in use, so what is sent next follows them there."""
+        if self._connection is None or sent.connection != self.connections:
+            raise Unavailable(f"the connection to Redis at {self.address} broke")
         while sent.replies is None:
-            if self._connection is None or sent not in self._unanswered:
-                raise Unavailable(f"the connection to Redis at {self.address} broke")
             first = self._unanswered.popleft()
             try:
                 first.replies = receive(self._connection, first.count)

@@ -69,7 +69,8 @@ class Store:
         self.link = Link(settings, self.layout.format)
         self.replicas = settings.replicas
         self._turn_ends = 0.0
-        self._last_trim: tuple[Sent, list[tuple[Journal, int]]] | None = None
+        self._last_trim: Sent | None = None
+        self._last_trimmed: list[tuple[Journal, int]] = []
 
     def probe(self) -> None:
         """Raise `Unavailable` unless the namespace can be read and written as a batch would."""
@@ -188,15 +189,15 @@ class Store:
     def trim(self, committed: Iterable[tuple[Journal, int]], *, always_floor: bool = False) -> None:
         """Remove what is published, without waiting for Redis. If that is not known to have been
         done by the next trim, that one does it, or else the next claimant."""
-        if self._last_trim and self._last_trim[0].replies is not None:
-            for journal, offset in self._last_trim[1]:
+        if self._last_trim and self._last_trim.replies is not None:
+            for journal, offset in self._last_trimmed:
                 journal.trimmed(offset)
-        self._last_trim, committed = None, list(committed)
-        trims = (journal.trim(offset, always_floor=always_floor) for journal, offset in committed)
+        self._last_trim, self._last_trimmed = None, list(committed)
+        trims = (journal.trim(at, always_floor=always_floor) for journal, at in self._last_trimmed)
         if commands := list(chain.from_iterable(trims)):
             with suppress(Unavailable):
                 # A full Redis refuses the floor and accepts the removal, which is what it needs.
-                self._last_trim = self.link.send(commands), committed
+                self._last_trim = self.link.send(commands)
 
     def take_turn(self) -> bool:
         """Wait briefly for other workers to finish with the state, and say whether that took time.
