@@ -82,7 +82,8 @@ class Outputs:
     """Records to publish, in order.
 
     Each is kept as the arguments of the client's `produce`, by position, since keywords or an
-    object for each record would cost more than that call does.
+    object for each record would cost more than that call does. They are the topic, value, key,
+    partition, two callbacks, timestamp and headers.
     """
 
     CALL = "({topic}, {value}, {key}, -1, None, None, {timestamp}, {headers})"

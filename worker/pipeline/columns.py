@@ -16,8 +16,8 @@ from worker.rules.fields import SHORT, Fields
 ROWS = 1000
 """Fewer cost more in passes begun, and more leave the processor's cache between the passes."""
 
-_LIGHT = 2 * 1024 * 1024
-"""Values that may add up to more are parsed one by one, so that one document is held at a time."""
+_LIGHT = 1024 * 1024
+"""Values that may add up to more are parsed one by one: a document can take 25 times its bytes."""
 
 
 class Columns:

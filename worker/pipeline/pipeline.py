@@ -33,7 +33,8 @@ Counted = Mapping[Partition, Mapping[int, Outcome]]
 """What the journals hold: the outcomes of records that are counted already, by offset."""
 
 SIZE_BUDGET = 48 * 1024 * 1024
-"""The added bytes at which a run ends early, so that rules that swell cannot fill memory."""
+"""The bytes at which a run ends early, so that rules that swell cannot fill memory. The generated
+loop counts what the rules add, and the general code whole outputs."""
 
 _REMEMBERED = 1000
 

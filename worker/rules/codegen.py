@@ -10,6 +10,7 @@ They work on these variables of the loop:
     headers                   the attributes as bytes, changed likewise, if they are asked for
     added                     with `headers`: rises by the bytes that are put in, and their framing
     alike                     with `headers`: whether all the FlowFiles came with the same names
+    learnt, answer            if they are `alike`: a delete pattern, and what it deletes from each
     document                  the `fields` of the value, or None if they are not read yet
     reading                   how key and value read, if that is not as text
     ledger                    read by `evaluate`, written by `keep`
