@@ -3,6 +3,7 @@
 import contextlib
 import statistics
 import time
+from itertools import product
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
@@ -15,21 +16,22 @@ _LIMIT_MS = 40
 
 
 def measure(rig):
-    """One worker serves all the repeats of a row, each a stretch of the same stream."""
+    """In rounds, since the broker goes on compiling its code for small transactions for minutes."""
     throughput.warm_broker(rig)
-    rows = []
-    for job in (jobs.TAG, jobs.COUNT):
-        for contender in (contenders.WORKER, contenders.WORKER_PIP):
-            delays = _delays(rig, job, contender)
-            starts = range(_WARM_UP, len(delays), _STRETCH)
-            runs = [_figures(delays[start : start + _STRETCH]) for start in starts]
-            progress(f"{job.name} {contender.name}: p99 {median(runs, 'p99'):.0f} ms")
-            rows.append({"job": job.name, "contender": contender.title, "runs": runs})
-    yield rows
+    pairs = list(product((jobs.TAG, jobs.COUNT), (contenders.WORKER, contenders.WORKER_PIP)))
+    runs = {(job.name, contender.title): [] for job, contender in pairs}
+    for repeat in range(rig.repeats):
+        for job, contender in reversed(pairs) if repeat % 2 else pairs:
+            figures = _figures(_delays(rig, job, contender)[_WARM_UP:])
+            runs[job.name, contender.title].append(figures)
+            progress(
+                f"round {repeat + 1}, {job.name} {contender.name}: p99 {figures['p99']:.0f} ms"
+            )
+    yield [{"job": job, "contender": title, "runs": taken} for (job, title), taken in runs.items()]
 
 
 def _delays(rig, job, contender):
-    records = rig.inputs(job.kind, _WARM_UP + rig.repeats * _STRETCH)
+    records = rig.inputs(job.kind, _WARM_UP + _STRETCH)
     with (
         rig.empty_feed(records) as feed,
         rig.run(job, feed) as run,
