@@ -15,7 +15,7 @@ Headers = list[tuple[str, Any]]
 """In order. A value is bytes or None, and never text, which the client would cut short at a NUL."""
 
 UNREADABLE = "a header name is not UTF-8, so the client can read none of the headers"
-_HEADER_ERRORS = (SystemError, UnicodeDecodeError)
+HEADER_ERRORS = (SystemError, UnicodeDecodeError)
 # With a name that no ordinary record has, for code that asks the message itself.
 _IN_PLACE_OF_UNREADABLE: Headers = [(RETRY_PREFIX + "pointer", None)]
 
@@ -120,21 +120,9 @@ def read_headers(message: Message) -> Headers | None:
     """The message's headers, or None if they cannot be read."""
     try:
         headers: Headers = message.headers() or []  # type: ignore[assignment]
-    except _HEADER_ERRORS:
-        headers = _mark_unreadable(message)
+    except HEADER_ERRORS:
+        headers = mark_unreadable(message)
     return None if headers is _IN_PLACE_OF_UNREADABLE else headers
-
-
-def all_headers(messages: list[Message]) -> list[Headers]:
-    """Each message's. Those that cannot be read have a retry header in their place."""
-    found: list[Any] = []
-    reading = map(Message.headers, messages)
-    while len(found) < len(messages):
-        try:
-            found.extend(reading)  # which keeps what came before an error
-        except _HEADER_ERRORS:
-            found.append(_mark_unreadable(messages[len(found)]))
-    return found if all(found) else [headers or [] for headers in found]
 
 
 def weight_beside_value(message: Message) -> int:
@@ -144,7 +132,7 @@ def weight_beside_value(message: Message) -> int:
     return size + _PER_HEADER * max(0, len(headers) - _ORDINARY_HEADERS)
 
 
-def _mark_unreadable(message: Message) -> Headers:
+def mark_unreadable(message: Message) -> Headers:
     """After `headers()` has failed, a second call would return a half-built list that crashes the
     process. This puts another in its place."""
     message.set_headers(_IN_PLACE_OF_UNREADABLE)

@@ -9,7 +9,7 @@ from operator import itemgetter, length_hint
 from typing import Any
 
 from worker.flowfile import RETRY_HEADERS
-from worker.kafka.records import Message, all_headers
+from worker.kafka.records import HEADER_ERRORS, Message, mark_unreadable
 from worker.pipeline.formats import SPARE_PER_HEADER, pack
 from worker.rules.fields import SHORT, Fields
 
@@ -24,7 +24,9 @@ class Columns:
     """With `fields`, the values' JSON is read for those beforehand."""
 
     def __init__(self, messages: list[Message], fields: Fields | None) -> None:
-        listed = all_headers(messages)
+        listed = _map_or(mark_unreadable, HEADER_ERRORS, Message.headers, messages)
+        if not all(listed):
+            listed = [pairs or [] for pairs in listed]
         headers: list[Any] = list(map(dict, listed))
         keys, values = list(map(Message.key, messages)), list(map(Message.value, messages))
         count, distinct = sum(map(len, listed)), sum(map(len, headers))
@@ -45,7 +47,8 @@ class Columns:
         documents: Sequence[Any] = [None] * len(messages)
         if fields and longest * len(messages) <= _LIGHT:
             decode = fields.decode if longest <= SHORT else fields.decode_long
-            documents = _where_possible(decode, values)
+            # The loop meets an error again, when it is that record's turn.
+            documents = _map_or(lambda value: None, (Exception,), decode, values)
             self.weight += longest  # for the headers that are made of a document
 
         self._waiting, self._count = iter(messages), len(messages)
@@ -63,13 +66,18 @@ def _if_ordinary(headers: dict[str, Any], listed: Sequence[object]) -> dict[str,
     return headers if len(headers) == len(listed) and RETRY_HEADERS.isdisjoint(headers) else None
 
 
-def _where_possible(decode: Callable[[Any], Any], values: list[bytes | None]) -> list[Any]:
-    """None for each that raises. The loop meets that error again, when it is that record's turn."""
-    documents: list[Any] = []
-    decoded = map(decode, values)
-    while len(documents) < len(values):
+def _map_or(
+    instead: Callable[[Any], Any],
+    errors: tuple[type[Exception], ...],
+    function: Callable[[Any], Any],
+    items: Sequence[Any],
+) -> list[Any]:
+    """What the function gives for each item, or what `instead` does for one on which it raises."""
+    found: list[Any] = []
+    results = map(function, items)
+    while len(found) < len(items):
         try:
-            documents.extend(decoded)  # which keeps what came before an error
-        except Exception:
-            documents.append(None)
-    return documents
+            found.extend(results)  # which keeps what came before an error
+        except errors:
+            found.append(instead(items[len(found)]))
+    return found
