@@ -58,9 +58,10 @@ def die_before_the_offsets(rig, **options):
     """The outputs are on the broker and the offsets are not. Only the transaction ties them."""
     member = rig.add_member(**options)
     _warm(rig, member)
-    trap = member.trap_kafka(proxy.TXN_OFFSET_COMMIT)
-    _kill_at(rig, member, trap)
-    trap.lose_request()
+    offsets = rig.feed_until_the_offsets(member, _RECORDS)
+    member.kill()
+    member.start()
+    offsets.lose_request()
 
 
 def fail_over_to_a_stale_replica(rig, **options):

@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from confluent_kafka import Producer, TopicPartition
 
@@ -14,6 +15,7 @@ from tests.chaos import stored, workload
 from tests.chaos.checker import Checker, Violation
 from tests.servers import WorkerProcess, free_port, unique, wait_until
 from tests.servers.kafka import read_offsets
+from tests.servers.proxy import TXN_OFFSET_COMMIT
 from worker.pipeline.columns import ROWS
 
 # Shorter than the defaults, so that more faults fit in a minute.
@@ -61,9 +63,11 @@ class Member(WorkerProcess):
     def trap_redis(self, matches):
         return self.redis_proxy.trap(matches)
 
-    def trap_kafka(self, matches):
+    def trap_kafka(self, matches, *, aside=False):
         own = self._client_id.encode()  # the header of every request has it
-        return self._kafka_proxy.trap(lambda request: matches(request) and own in request[:100])
+        return self._kafka_proxy.trap(
+            lambda request: matches(request) and own in request[:100], aside=aside
+        )
 
 
 class Rig:
@@ -133,6 +137,17 @@ class Rig:
             )
         self._producer.poll(0)
         return fresh
+
+    def feed_until_the_offsets(self, member, count):
+        """Stop an idle worker where its outputs are on the broker and its offsets are in the trap
+        that is returned."""
+        self._settle("success")
+        written = partial(self.kafka.end_offsets, self.topics["success"])
+        before, offsets = written(), member.trap_kafka(TXN_OFFSET_COMMIT, aside=True)
+        self.feed(count)
+        offsets.wait()
+        member.wait_until(lambda: written() != before, "outputs ahead of their offsets")
+        return offsets
 
     def stop(self, member):
         """SIGTERM must end a worker, and with exit code 0."""

@@ -36,12 +36,7 @@ def assert_exact(rig):
 def test_a_late_copy_of_a_commit_does_not_commit_the_next_outputs_alone(rig, member):
     stray = catch(rig, member.trap_kafka(END_TXN)).hang_up()
     rig.drain()
-    offsets = catch(rig, member.trap_kafka(TXN_OFFSET_COMMIT))
-    topic = rig.topics["success"]
-    member.wait_until(
-        lambda: rig.kafka.end_offsets(topic, stable=True) != rig.kafka.end_offsets(topic),
-        "outputs in an open transaction",
-    )
+    offsets = rig.feed_until_the_offsets(member, 300)
     stray.lose_reply().wait()
     offsets.forward()
     assert_exact(rig)

@@ -60,8 +60,8 @@ TXN_OFFSET_COMMIT = kafka_api(28)
 class Trap:
     """Holds one request until it is told what to do with it, which may be told beforehand."""
 
-    def __init__(self, matches, skip):
-        self.matches, self.skip = matches, skip
+    def __init__(self, matches, skip, aside):
+        self.matches, self.skip, self.aside = matches, skip, aside
         self.request = self.verdict = self.client = None
         self.caught, self.decided, self.done = (threading.Event() for _ in range(3))
 
@@ -120,9 +120,13 @@ class Proxy:
         _in_background(self._accept, self._listeners[-1], (HOST, target_port), rewrite)
         return port
 
-    def trap(self, matches, skip=0):
-        """Catch the next request for which `matches(bytes)` holds, after `skip` of them."""
-        trap = Trap(matches, skip)
+    def trap(self, matches, skip=0, *, aside=False):
+        """Catch the next request for which `matches(bytes)` holds, after `skip` of them.
+
+        It holds up those behind it on its connection, as a transaction's offsets do its outputs.
+        They overtake one that is held `aside`, which is then forwarded or else never arrives.
+        """
+        trap = Trap(matches, skip, aside)
         with self._lock:
             self._armed.append(trap)
         return trap
@@ -175,11 +179,20 @@ class Proxy:
                 self._sockets -= {client, server}
 
     def _pass_requests(self, client, server, muted, replies):
+        sending = threading.Lock()
+
+        def send(request):
+            with sending:
+                server.sendall(request)
+
         for request in self._requests(client):
             if self.delay:
                 time.sleep(self.delay)
             if not (trap := self._catch(request, client)):
-                server.sendall(request)
+                send(request)
+                continue
+            if trap.aside:
+                _in_background(self._hold_aside, trap, send)
                 continue
             trap.decided.wait()
             self._holding.discard(trap)
@@ -187,7 +200,7 @@ class Proxy:
                 if trap.verdict != "forward":
                     muted.set()
                 if trap.verdict != "lose request":
-                    server.sendall(request)
+                    send(request)
                 if trap.verdict == "forward":
                     continue
                 _finish(server, replies)
@@ -198,6 +211,14 @@ class Proxy:
                     pass
             _shut(client)
             return
+
+    def _hold_aside(self, trap, send):
+        trap.decided.wait()
+        self._holding.discard(trap)
+        if trap.verdict == "forward":
+            with contextlib.suppress(OSError):
+                send(trap.request)
+        trap.done.set()
 
     def _pass_replies(self, server, client, muted, rewrite):
         with contextlib.suppress(OSError):

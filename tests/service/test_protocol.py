@@ -175,7 +175,7 @@ def test_a_commit_that_arrives_late_cannot_commit_the_next_transaction(kafka_flo
     stray.wait().hang_up()
     flow.wait_drained()
     written = flow.kafka.end_offsets(flow.success)
-    offsets = flow.kafka.proxy.trap(proxy.TXN_OFFSET_COMMIT)
+    offsets = flow.kafka.proxy.trap(proxy.TXN_OFFSET_COMMIT, aside=True)
     flow.send([flowfile()] * 10)
     offsets.wait()
     wait_until(lambda: flow.kafka.end_offsets(flow.success)[0] > written[0] + 1, "the outputs")
@@ -216,7 +216,7 @@ def test_a_late_proof_cannot_undo_a_commit_that_the_worker_never_hears_of(kafka_
 def test_a_late_end_of_the_proof_cannot_commit_the_first_batchs_outputs_alone(kafka_flow):
     flow = kafka_flow
     stray = flow.kafka.proxy.trap(proxy.END_TXN)
-    offsets = flow.kafka.proxy.trap(proxy.TXN_OFFSET_COMMIT, skip=THE_PROOF)
+    offsets = flow.kafka.proxy.trap(proxy.TXN_OFFSET_COMMIT, skip=THE_PROOF, aside=True)
     flow.send([flowfile()] * 10)
     flow.start(COUNTING)
     stray.wait().hang_up()
