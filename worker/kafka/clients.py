@@ -59,7 +59,9 @@ _CLASSIC_GROUP = {
 _PRODUCER = {
     "enable.idempotence": True,
     "partitioner": "murmur2_random",
-    "linger.ms": 100,  # the end of a batch sends at once; until then, fewer requests are cheaper
+    # The end of a batch sends what is left at once, and waits for it. This is short enough that
+    # the broker has most of a large batch by then.
+    "linger.ms": 10,
     # A transaction is refused until the last one's markers are written, a millisecond or so.
     # The default would wait 100 ms each time.
     "retry.backoff.ms": 2,
