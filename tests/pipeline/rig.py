@@ -21,6 +21,14 @@ def pipeline(
     )
 
 
+def at_work(built):
+    """As after some batches: it knows its topics' present limits."""
+    built.destinations.forget_limits()
+    for name in built.destinations.fixed:
+        built.destinations.of(name, None)
+    return built
+
+
 def message(headers=(), value=b"v", key=b"k", offset=3, topic="in"):
     return Message(topic, 0, offset, key, value, list(headers), timestamp=(1, 1000))
 

@@ -6,7 +6,7 @@ import random
 import pytest
 from confluent_kafka import Message
 
-from tests.pipeline.rig import INPUT, message, pipeline, published, run
+from tests.pipeline.rig import INPUT, at_work, message, pipeline, published, run
 from tests.pipeline.test_compiled import random_message, random_rules
 from worker.kafka.records import Limits
 from worker.pipeline.columns import ROWS
@@ -26,13 +26,12 @@ def test_no_output_passes_its_topics_limit_by_a_byte(trace):
             sent.set_headers([(name, v and v * rng.choice([1, 99])) for name, v in sent.headers()])
             sent.set_value(sent.value() and sent.value().replace(b'"x"', long.encode()))
             limit[0] = 10**6
-            built.destinations.forget_limits()
-            [roomy] = run(built, sent).runs
+            [roomy] = run(at_work(built), sent).runs
             if roomy.outputs and not roomy.unusual:
                 [output], ordinary = roomy.outputs, ordinary + 1
                 limit[0] = output.size_on_wire() - 1
-                built.destinations.forget_limits()
-                assert [o.to for o in run(built, sent).runs[0].outputs] == ["failure"], rules
+                [tight] = run(at_work(built), sent).runs
+                assert [o.to for o in tight.outputs] == ["failure"], rules
     assert ordinary > 100
 
 
@@ -46,6 +45,9 @@ def test_no_output_passes_its_topics_limit_by_a_byte(trace):
         {"extract": {"n" * 5000: "$.nothing"}},
         {"steps": [{"name": "first"}, {"name": "then", "extract": {"a": "$.a"}}]},
         {"set": {"n" * 5000: "x"}},
+        {"set": {"a": "é" * 5000}},
+        {"set": {"a": "${h:isNull():ifElse('x', '%s')}" % ("é" * 5000)}},
+        {"set": {"a": "${h}"}},
         {"set": {f"a{n}": "${h}" for n in range(40)}},
         {"set": {"kafka.key": "${h:repeat(9)}"}},
         {"content": "${content()}${content()}"},
@@ -64,11 +66,23 @@ def test_whatever_makes_a_record_grow_counts_towards_its_limit(rules):
     [output] = roomy.outputs
     assert (output.to, roomy.unusual) == ("success", {})
     tight = pipeline(rules, limits_of=lambda topic: Limits(output.size_on_wire() - 1))
-    assert [o.to for o in run(tight, sent).runs[0].outputs] == ["failure"]
+    assert [o.to for o in run(at_work(tight), sent).runs[0].outputs] == ["failure"]
+
+
+def test_a_compacted_topic_gets_no_record_without_a_key():
+    built = pipeline({}, limits_of=lambda topic: Limits(10**6, compacted=topic == "in.success"))
+    [ran] = run(at_work(built), message(offset=0), message(key=None, offset=1)).runs
+    assert [output.to for output in ran.outputs] == ["success", "failure"]
+
+
+def test_a_header_that_only_looks_reserved_leaves_its_record_ordinary():
+    reserved, lookalike = [("update-attribute.attempt", b"1")], [("a", b"update-attribute.attempt")]
+    [ran] = run(pipeline({}), message(reserved, offset=0), message(lookalike, offset=1)).runs
+    assert list(ran.unusual) == [0]
 
 
 def test_rules_that_swell_end_a_run_early():
-    built = pipeline({"set": {"big": "${a:repeat(500000)}"}})
+    built = at_work(pipeline({"set": {"big": "${a:repeat(500000)}"}}))
     results = run(built, *(message([("a", b"x")], offset=n) for n in range(200)))
     assert (results.size, results.unreached) == (SIZE_BUDGET // 500_000 + 1, [INPUT])
 

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.el.test_conformance import FILES, cases
-from tests.pipeline.rig import CLOCK, INPUT, headers_of, message, pipeline, published, run
+from tests.pipeline.rig import CLOCK, INPUT, at_work, headers_of, message, pipeline, published, run
 from tests.workloads import workloads
 from worker import ConfigError, ExpressionError, FlowFile, Processor
 from worker.flowfile import Origin, Reading
@@ -30,6 +30,7 @@ VALUES = [
         "${now():toNumber()}",
     ),
     *("${allAttributes('a', 'b'):join('+')}", "${content():jsonPath('$.a')}"),
+    *("${n:gt(1):ifElse('é', null)}", "${a:isEmpty():ifElse(${b}, 2)}"),
 ]
 CONDITIONS = [
     *("${a:equals('x')}", "${b:in('x', 'b')}", "${n:gt(1)}", "${tmp:isNull()}", "${a:isEmpty()}"),
@@ -149,6 +150,8 @@ def test_random_rules_on_odd_records(seed):
         outputs = {"right": "right.${n:length()}"} if rng.random() < 0.3 else {}
         fast, slow = pipeline(rules, outputs=outputs), pipeline(rules, outputs=outputs)
         slow.compiled = None
+        if rng.random() < 0.8:
+            at_work(fast)
         messages = [random_message(rng, offset) for offset in range(25)]
         ours, general = run(fast, *messages), run(slow, *messages)
         [ran], [expected] = ours.runs, general.runs
@@ -267,6 +270,38 @@ def test_a_timestamp_is_of_the_millisecond_in_which_it_is_made():
         seen_at.add(at)
         if len(seen_at) > 5 and n > 100:
             break
+
+
+def test_a_timestamp_follows_a_clock_that_is_set_back(monkeypatch):
+    now = [0]
+    monkeypatch.setattr("time.time_ns", lambda: now[0])
+    processor = Processor({"set": {"at": "${now():toNumber()}"}}, clock=time.time_ns)
+    for now[0] in (5_000_000, 5_999_999, 6_000_000, 5_999_999, 0):
+        [output] = processor.process(FlowFile())
+        assert output.attributes["at"] == str(now[0] // 1_000_000)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "${a:equals('x'):ifElse('yes', 'nö')}",
+        "${a:equals('x'):ifElse('same', 'same')}",
+        "${a:ifElse(null, 2.50)}",
+        "${a:ifElse(true, '\ud800')}",
+        "${a:isNull():ifElse('none', ${a})}",
+        "${a:ifElse('x', 'y'):toUpper()}",
+        "${a:ifElse('x', 'x')}!",
+    ],
+    ids=ascii,
+)
+def test_a_choice_among_constants_is_published_as_it_evaluates(value):
+    rules, inputs = {"set": {"v": value}}, [{}, {"a": b"x"}, {"a": b"true"}]
+    results = run(pipeline(rules), *(message(headers.items()) for headers in inputs))
+    expected = [Processor(rules).explain(FlowFile(as_text(each))).outputs[0] for each in inputs]
+    assert [headers["v"].decode() for _, headers, _ in published(results)] == [
+        output.attributes["v"] for output in expected
+    ]
+    assert not results.runs[0].unusual
 
 
 def test_a_saved_record_with_no_offset_is_counted_like_any_other():

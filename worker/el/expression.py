@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TypeVar
 
 from worker.budget import Budget, apart
@@ -15,8 +15,9 @@ from worker.el.functions import FUNCTIONS
 from worker.el.functions.many import SOURCES
 from worker.el.parser import parse
 from worker.el.runtime import fallback
+from worker.el.timestamp import Timestamp
 from worker.el.tree import Attribute, Call, CallChain, Literal, Node, Template, children, walk
-from worker.el.values import Kind, to_text
+from worker.el.values import Kind, Value, to_text
 from worker.errors import ExpressionError
 from worker.flowfile import IMPLICIT, FlowFile
 from worker.java.text import well_formed
@@ -84,8 +85,7 @@ class Expression:
         if self.constant is not None:
             return code.bind(self.constant)
         if self._tells_only_the_time:
-            now = lru_cache(maxsize=1)(lambda millisecond: self.value({}, FlowFile(), {}))
-            return code.hold(f"{code.bind(now)}({code.bind(time.time_ns)}() // 1_000_000)")
+            return Timestamp(lambda: self.value({}, FlowFile(), {})).write(code)
         return code.text(self._folded) if self._fits_in_line else _call(code, self.value)
 
     def write_test(self, code: Code) -> str:
@@ -116,9 +116,19 @@ class Expression:
     @cached_property
     def constant(self) -> str | None:
         """The text that it always gives, if there is one."""
-        if isinstance(self._folded, Literal):
-            return well_formed(to_text(self._folded.value, self._context.timezone) or "")
+        return self._as_text(self._folded.value) if isinstance(self._folded, Literal) else None
+
+    @property
+    def choices(self) -> set[str] | None:
+        """The texts that it may give, if it only chooses among constants."""
+        match self._folded:
+            case Template((CallChain(_, (*_, Call("ifElse", branches))),)):
+                values = [branch.value for branch in branches if isinstance(branch, Literal)]
+                return set(map(self._as_text, values)) if len(values) == len(branches) else None
         return None
+
+    def _as_text(self, value: Value) -> str:
+        return well_formed(to_text(value, self._context.timezone) or "")
 
     @cached_property
     def meaning(self) -> list[object]:

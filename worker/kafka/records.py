@@ -86,7 +86,7 @@ class Outputs:
     partition, two callbacks, timestamp and headers.
     """
 
-    CALL = "({topic}, {value}, {key}, -1, None, None, {timestamp}, {headers})"
+    CALL = "(topic, value, key, -1, None, None, stamp, headers)"
     """One of the `calls`, for generated code. It leaves partition and callbacks to the producer."""
 
     def __init__(self, outputs: Iterable[Output] = ()) -> None:

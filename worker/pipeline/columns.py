@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter, length_hint
 from typing import Any
 
-from worker.flowfile import RETRY_HEADERS
+from worker.flowfile import RETRY_HEADERS, RETRY_PREFIX
 from worker.kafka.records import HEADER_ERRORS, Message, mark_unreadable
 from worker.pipeline.formats import SPARE_PER_HEADER, pack
 from worker.rules.fields import SHORT, Fields
@@ -18,6 +18,8 @@ ROWS = 1000
 
 _LIGHT = 1024 * 1024
 """Values that may add up to more are parsed one by one: a document can take 25 times its bytes."""
+
+_RESERVED = RETRY_PREFIX.encode()
 
 
 class Columns:
@@ -30,16 +32,14 @@ class Columns:
         headers: list[Any] = list(map(dict, listed))
         keys, values = list(map(Message.key, messages)), list(map(Message.value, messages))
         count, distinct = sum(map(len, listed)), sum(map(len, headers))
-        names, lengths = set().union(*headers), list(map(len, messages))
-        longest = max(lengths)
+        packed, longest = pack((keys, headers)), max(map(len, messages))
 
-        self.weight = len(pack((keys, headers))) + SPARE_PER_HEADER * count + longest
+        self.weight = len(packed) + SPARE_PER_HEADER * count + longest
         """A size in bytes that no message exceeds. Adding up all the keys and headers at once is
         far quicker than finding the largest."""
-        self.alike = distinct == len(names) * len(messages)
-        """Whether they all have the same names of headers."""
+        self._headers, self._distinct = headers, distinct
 
-        if distinct != count or not names.isdisjoint(RETRY_HEADERS):
+        if distinct != count or _RESERVED in packed:
             headers = list(map(_if_ordinary, headers, listed))
         stamps = list(map(itemgetter(1), map(Message.timestamp, messages)))
         if min(stamps) < 0:
@@ -55,6 +55,10 @@ class Columns:
         self.rows = zip(self._waiting, headers, keys, values, stamps, documents, strict=True)
         """Each message with its fields. Its headers are None if only the general code can read
         them, and its document is None if that is not read yet."""
+
+    def are_alike(self) -> bool:
+        """Whether they all have the same names of headers. Ask before any row is changed."""
+        return self._distinct == len(set().union(*self._headers)) * self._count
 
     @property
     def taken(self) -> int:

@@ -36,6 +36,10 @@ IsHex = Callable[[str], bool]
 
 _FROM_ORIGIN = IMPLICIT - {"fileSize", "kafka.key"}
 
+_SLIGHT = 1024
+"""The bytes that the rules may add to a record before it needs a closer look. A record takes about
+as much memory anyway, so these need not count against a run's budget."""
+
 
 class Unread(Exception):
     """A ledger's loader ends the rehearsal of one message with this."""
@@ -61,15 +65,19 @@ def compile_loop(
 
     with code.block("def loop(columns, run, ledger, settle, deadline, room):"):
         code.line("emit, count = run.outputs.calls.append, run.outputs.ways.append")
-        code.line("known, weight, alike = destinations.known, columns.weight, columns.alike")
+        code.line("known, weight = destinations.known, columns.weight")
+        code.line(f"roomy = destinations.sure_to_take(weight + {_SLIGHT})")
         code.line("entry, outcomes, updates = run.entry, run.entry.outcomes, 0")
         steps.before_loop()
         loop_head = "for message, headers, key, value, stamp, document in columns.rows:"
-        with code.block("try:"), code.block(loop_head):
+        alike = code.preceded_by("alike = columns.are_alike()", if_it_uses="alike")
+        with alike, code.block("try:"), code.block(loop_head):
             with code.block("try:"):
                 _read(code, None if reads is None else reads - steps.overwritten, is_hex)
                 steps.evaluate()
-                _fit(code, flowfile if destinations.computed else "None", digest)
+                if digest is not None:
+                    _trace(code, digest)
+                _choose_topic(code, flowfile if destinations.computed else "None")
                 if chain.states:
                     _encode_outcome(code)
             with code.block("except Unread:"):
@@ -139,41 +147,38 @@ def _read(code: Code, reads: Set[str] | None, is_hex: IsHex | None) -> None:
         code.known[name] = Operand(text, Kind.TEXT, nullable=True)
 
 
-def _fit(code: Code, flowfile: str, digest: str | None) -> None:
-    with code.block("if to != DROP:"):
+def _trace(code: Code, digest: str) -> None:
+    name = code.bind(TRACE)
+    trace = f"{code.bind(trace_of)}(origin_of(message), {code.bind(digest)})"
+    code.line(f"headers.pop({name}, None); headers[{name}] = raw = {trace}")
+    code.line(f"added += {size_of([(TRACE, b'')]) + SPARE_PER_HEADER} + len(raw)")
+
+
+def _choose_topic(code: Code, flowfile: str) -> None:
+    """`topic` is None for a drop. Otherwise it is sure to take the record."""
+    code.line("topic = roomy.get(to)")
+    with code.block(f"if (topic is None or added > {_SLIGHT}) and to != DROP:"):
         code.line(f"destination = known.get(to) or destinations.of(to, {flowfile})")
-        if digest is not None:
-            trace = f"{code.bind(trace_of)}(origin_of(message), {code.bind(digest)})"
-            name = code.bind(TRACE)
-            code.line(f"headers.pop({name}, None); headers[{name}] = raw = {trace}")
-            code.line(f"added += {size_of([(TRACE, b'')]) + SPARE_PER_HEADER} + len(raw)")
         code.line("if key is None and destination.needs_key: raise Unusual")
         with code.block("if weight + added > destination.room:"):  # only then is it worth measuring
             code.line(f"size = len(pack(headers)) + {SPARE_PER_HEADER} * len(headers)")
             code.line(
                 "if size + len(value or '') + len(key or '') > destination.room: raise Unusual"
             )
+        code.line("topic = destination.topic; room -= added")
 
 
 def _encode_outcome(code: Code) -> None:
     """As `DraftEntry.add` would."""
-    code.line(f"if to == DROP: stored = {code.bind(encode_stored(DROPPED.changes))}")
+    code.line(f"if topic is None: stored = {code.bind(encode_stored(DROPPED.changes))}")
     with code.block("else:"):
-        code.line("if to != SUCCESS: change.to = to; change.topic = destination.topic")
+        code.line("if to != SUCCESS: change.to = to; change.topic = topic")
         code.line("stored = encode_stored((change,))")
 
 
 def _emit(code: Code, *, journalled: bool) -> None:
-    code.line("if to == DROP: run.dropped.append(message.offset())")
-    with code.block("else:"):
-        call = Outputs.CALL.format(
-            topic="destination.topic",
-            key="key",
-            value="value",
-            headers="headers",
-            timestamp="stamp",
-        )
-        code.line(f"emit({call}); count(to); room -= added")
+    code.line("if topic is None: run.dropped.append(message.offset())")
+    code.line(f"else: emit({Outputs.CALL}); count(to)")
     if journalled:
         code.line("outcomes += stored")
         code.line("if to != SUCCESS or change.content is not None: entry.format = 2")

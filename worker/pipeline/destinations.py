@@ -38,6 +38,11 @@ class Destinations:
     def forget_limits(self) -> None:
         self.known.clear()
 
+    def sure_to_take(self, size: int) -> dict[str, str]:
+        """The `known` topics that take any record of this size, with a key or without, by name."""
+        known = self.known.items()
+        return {name: at.topic for name, at in known if size <= at.room and not at.needs_key}
+
     def of(self, name: str, output: FlowFile | None) -> Destination:
         """Where the rules' `name` leads. Only a `computed` topic needs the `output`."""
         if name in self.known:

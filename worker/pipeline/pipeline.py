@@ -34,7 +34,7 @@ Counted = Mapping[Partition, Mapping[int, Outcome]]
 
 SIZE_BUDGET = 48 * 1024 * 1024
 """The bytes at which a run ends early, so that rules that swell cannot fill memory. The generated
-loop counts what the rules add, and the general code whole outputs."""
+loop counts what the rules add, unless it is slight, and the general code whole outputs."""
 
 _REMEMBERED = 1000
 

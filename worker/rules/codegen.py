@@ -23,6 +23,7 @@ from collections.abc import Iterable, Sequence, Set
 from contextlib import ExitStack
 from typing import Any
 
+from worker.el import Expression
 from worker.el.compiler import Code
 from worker.el.registry import Operand
 from worker.el.values import Kind
@@ -279,9 +280,8 @@ class StepsCode:
             edits.set_key(key)
         self._written(key, content)
         bound = {code.bind(name): value for name, value in values.items()}
-        edits.grow(
-            [edits.set(name, text, plan.values[name]) for name, text in values.items()], values
-        )
+        sizes = [edits.set(name, values[name], _choices(plan.values[name])) for name in values]
+        edits.grow(sizes, values)
         if plan.deleter:
             edits.delete("deleted")
         code.line(f"to = {code.bind(plan.to[0])}")
@@ -340,6 +340,10 @@ class StepsCode:
                 if alone and not step.position
                 else f"change = change.then({later})"
             )
+
+
+def _choices(value: Expression | str) -> set[str] | None:
+    return {value} if isinstance(value, str) else value.choices
 
 
 def _display(items: dict[str, str]) -> str:

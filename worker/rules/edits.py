@@ -1,6 +1,6 @@
 """Writes the statements that change the FlowFile in hand, on the variables of `codegen`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import nullcontext
 
 from worker.el.compiler import Code
@@ -18,21 +18,26 @@ class EditsCode:
         self.present = "headers" if with_headers else "attributes"
         """Where to look for names alone."""
 
-    def set(self, name: str, text: str, constant: object = None) -> str:
-        """Returns the variable that has the header's bytes, for the caller to `grow` by.
+    def set(self, name: str, text: str, choices: Collection[str] | None = None) -> str | int:
+        """Returns what the caller must `grow` by: a variable with the header's bytes, or a size.
 
-        A `constant` text is encoded once, if it is ASCII and so sure not to raise.
+        If the text is sure to be one of some `choices`, those are encoded once.
         """
         code, bound, raw = self._code, self._code.bind(name), self._code.variable()
         code.upkeep(f"attributes[{bound}] = {text}")
-        if self._with_headers:
-            if well_formed(name) != name:
-                code.line("raise Unusual")
-            if isinstance(constant, str) and constant.isascii():
-                code.line(f"headers[{bound}] = {raw} = {code.bind(constant.encode())}")
-            else:
-                code.line(f"headers[{bound}] = {raw} = {text}.encode()")
-        return raw
+        if not self._with_headers:
+            return 0
+        if well_formed(name) != name:
+            code.line("raise Unusual")
+        if not choices or any(well_formed(choice) != choice for choice in choices):
+            code.line(f"headers[{bound}] = {raw} = {text}.encode()")
+            return raw
+        encoded = {choice: choice.encode() for choice in choices}
+        found = (
+            f"{code.bind(encoded)}[{text}]" if len(encoded) > 1 else code.bind(*encoded.values())
+        )
+        code.line(f"headers[{bound}] = {found}")
+        return max(map(len, encoded.values()))
 
     def set_key(self, text: str) -> None:
         self._code.line(f"key = {text}.encode()")
@@ -42,11 +47,14 @@ class EditsCode:
         self._code.line(f"value = {data}; document = None")
         self.grow(["value"])
 
-    def grow(self, values: Iterable[str], names: Iterable[str] = ()) -> None:
-        """Add up the bytes of these `values`, which are code, and of headers with these names."""
-        sizes = [f"len({value})" for value in values]
-        if framed := sum(_FRAMING + len(name.encode(errors="surrogatepass")) for name in names):
-            sizes.append(str(framed))
+    def grow(self, values: Sequence[str | int], names: Iterable[str] = ()) -> None:
+        """Add up the bytes of these `values`, which are code or sizes, and of headers with these
+        names."""
+        sizes = [f"len({value})" for value in values if isinstance(value, str)]
+        fixed = sum(value for value in values if isinstance(value, int))
+        fixed += sum(_FRAMING + len(name.encode(errors="surrogatepass")) for name in names)
+        if fixed:
+            sizes.append(str(fixed))
         for start in range(0, len(sizes) if self._with_headers else 0, _MOST_TERMS):
             self._code.line(f"added += {' + '.join(sizes[start : start + _MOST_TERMS])}")
 
