@@ -3,6 +3,7 @@
 import pytest
 
 from tests.chaos.checker import summarise
+from tests.chaos.workload import PARTITIONS
 from tests.servers.proxy import (
     ADD_OFFSETS_TO_TXN,
     END_TXN,
@@ -23,8 +24,8 @@ def member(rig):
     return member
 
 
-def catch(rig, trap):
-    rig.feed(300)
+def catch(rig, trap, records=300):
+    rig.feed(records)
     return trap.wait()
 
 
@@ -43,9 +44,11 @@ def test_a_late_copy_of_a_commit_does_not_commit_the_next_outputs_alone(rig, mem
 
 
 def test_a_late_copy_of_old_offsets_does_not_join_the_next_transaction(rig, member):
-    stray = catch(rig, member.trap_kafka(TXN_OFFSET_COMMIT)).hang_up()
+    """Each transaction has one record, so that both are sure to be of the same partition."""
+    stray = catch(rig, member.trap_kafka(TXN_OFFSET_COMMIT), 1).hang_up()
+    rig.feed(PARTITIONS - 1)
     rig.drain()
-    commit = catch(rig, member.trap_kafka(END_TXN))
+    commit = catch(rig, member.trap_kafka(END_TXN), 1)
     stray.lose_reply().wait()
     trim = member.trap_redis(redis_command("HDEL"))
     commit.forward()
