@@ -1,7 +1,9 @@
 """What the generated loop settles for many messages at once must be right for each."""
 
 import json
+import math
 import random
+import tracemalloc
 
 import pytest
 from confluent_kafka import Message
@@ -85,6 +87,31 @@ def test_rules_that_swell_end_a_run_early():
     built = at_work(pipeline({"set": {"big": "${a:repeat(500000)}"}}))
     results = run(built, *(message([("a", b"x")], offset=n) for n in range(200)))
     assert (results.size, results.unreached) == (SIZE_BUDGET // 500_000 + 1, [INPUT])
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        {"to": "drop"},
+        {"set": {"n": "${a:matches(${a})}"}},
+        {"state": {"key": "${a}", "initial": "0"}},
+    ],
+    ids=["dropped", "failed", "rehearsed"],
+)
+def test_what_the_rules_add_to_a_record_is_let_go_unless_it_is_published(then):
+    steps = [{"name": "swell", "set": {"big": "${a:repeat(100000)}"}}, {"name": "then", **then}]
+    built = at_work(pipeline({"steps": steps}))
+    messages = [message([("a", b"(")], offset=n) for n in range(200)]
+    tracemalloc.start()
+    try:
+        if built.chain.states:
+            assert built.foresee({INPUT: messages}, "then", {}.get, math.inf) == {("then", "(")}
+        else:
+            assert run(built, *messages).size == len(messages)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 100_000 * len(messages) / 4
 
 
 @pytest.mark.parametrize("odd", [None, "b", "tmp.b", "TMP"])

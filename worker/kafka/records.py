@@ -87,7 +87,8 @@ class Outputs:
     """
 
     CALL = "(topic, value, key, -1, None, None, stamp, headers)"
-    """One of the `calls`, for generated code. It leaves partition and callbacks to the producer."""
+    """One of the `calls`, for generated code that has variables of these names. It leaves partition
+    and callbacks to the producer."""
 
     def __init__(self, outputs: Iterable[Output] = ()) -> None:
         self.calls: list[tuple[Any, ...]] = []

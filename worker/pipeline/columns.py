@@ -39,7 +39,7 @@ class Columns:
         far quicker than finding the largest."""
         self._headers, self._distinct = headers, distinct
 
-        if distinct != count or _RESERVED in packed:
+        if distinct != count or (_RESERVED in packed and RETRY_HEADERS & self._names()):
             headers = list(map(_if_ordinary, headers, listed))
         stamps = list(map(itemgetter(1), map(Message.timestamp, messages)))
         if min(stamps) < 0:
@@ -58,7 +58,10 @@ class Columns:
 
     def are_alike(self) -> bool:
         """Whether they all have the same names of headers. Ask before any row is changed."""
-        return self._distinct == len(set().union(*self._headers)) * self._count
+        return self._distinct == len(self._names()) * self._count
+
+    def _names(self) -> set[str]:
+        return set().union(*self._headers)
 
     @property
     def taken(self) -> int:

@@ -40,6 +40,9 @@ _SLIGHT = 1024
 """The bytes that the rules may add to a record before it needs a closer look. A record takes about
 as much memory anyway, so these need not count against a run's budget."""
 
+_LET_GO = "headers and headers.clear()"
+"""For headers that will not be published. Their column would keep all that the rules put in."""
+
 
 class Unread(Exception):
     """A ledger's loader ends the rehearsal of one message with this."""
@@ -82,9 +85,9 @@ def compile_loop(
                     _encode_outcome(code)
             with code.block("except Unread:"):
                 steps.keep()  # a key may come from an earlier step's state
-                code.line("pass")
+                code.line(_LET_GO)
             code.line("except WorldError: raise")
-            code.line("except Exception: room -= settle(message)")
+            code.line(f"except Exception: {_LET_GO}; room -= settle(message)")
             with code.block("else:"):
                 steps.keep()
                 _emit(code, journalled=bool(chain.states))
@@ -177,7 +180,7 @@ def _encode_outcome(code: Code) -> None:
 
 
 def _emit(code: Code, *, journalled: bool) -> None:
-    code.line("if topic is None: run.dropped.append(message.offset())")
+    code.line(f"if topic is None: {_LET_GO}; run.dropped.append(message.offset())")
     code.line(f"else: emit({Outputs.CALL}); count(to)")
     if journalled:
         code.line("outcomes += stored")
