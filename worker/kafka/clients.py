@@ -37,6 +37,8 @@ _CONSUMER = {
 }
 _READ_AHEAD = 1.2
 """In batches. One with state takes only what has arrived, and more than that just holds memory."""
+_MOST_READ_AHEAD = 20_000
+"""Records. The client's limit in bytes counts only values, so this is all that bounds headers."""
 _FETCH_BYTES = 1_048_576  # from each broker, before decompression
 _SIZES = {  # from any of which the client works out the size of a fetch
     "message.max.bytes",
@@ -146,7 +148,7 @@ class Clients:
         """With a `role`, the transactional id is fixed, so each such process fences the last."""
         self._own: dict[str, Any] = {k: v for k, v in settings.kafka.items() if k not in FIXED}
         self._group = settings.group
-        self._read_ahead = round(_READ_AHEAD * settings.batch.max_records)
+        self._read_ahead = min(round(_READ_AHEAD * settings.batch.max_records), _MOST_READ_AHEAD)
         self._prefix = self._own.pop("transactional.id", settings.group)
         self._own.pop("group.id", None)
         self._computes_topics = any("${" in topic for topic in settings.topics.outputs.values())
