@@ -115,15 +115,17 @@ def _fused(build, run):
 
 def _quix(run):
     """It gets the worker's own librdkafka settings, so that tuning one tunes the other."""
+    batch = BatchSettings().max_records
+    sizes = {**clients._read_ahead(batch), "fetch.max.bytes": clients._FETCH_BYTES}
     arguments = {
         "job": run.job.name,
         "bootstrap": run.rig.kafka.bootstrap,
         "group": run.name,
         "source": run.feed.topic,
         "targets": {output: run.topic(output) for output in run.job.outputs},
-        "consumer": {**clients._CONSUMER, "fetch.max.bytes": clients._FETCH_BYTES},
+        "consumer": {**clients._CONSUMER, **sizes},
         "producer": clients._PRODUCER,
-        "commit_every": BatchSettings().max_records,
+        "commit_every": batch,
         "folder": str(run.folder),
     }
     if schema := run.job.kind.schema:

@@ -30,15 +30,10 @@ _COMMON = {
 _CONSUMER = {
     "auto.offset.reset": "earliest",
     "queued.max.messages.kbytes": 16_384,
-    "queued.min.messages": 12_000,  # at least; see `_READ_AHEAD`
     "fetch.queue.backoff.ms": 5,  # the default idles for a second whenever that queue was full
     "fetch.wait.max.ms": 100,  # a seek waits for the fetch in flight
     "fetch.error.backoff.ms": 100,
 }
-_READ_AHEAD = 1.2
-"""In batches. One with state takes only what has arrived, and more than that just holds memory."""
-_MOST_READ_AHEAD = 20_000
-"""Records. The client's limit in bytes counts only values, so this is all that bounds headers."""
 _FETCH_BYTES = 1_048_576  # from each broker, before decompression
 _SIZES = {  # from any of which the client works out the size of a fetch
     "message.max.bytes",
@@ -141,6 +136,14 @@ def is_fatal(error: KafkaError) -> bool:
     return error.fatal() or error.code() == KafkaError._FATAL
 
 
+def _read_ahead(batch_records: int) -> dict[str, int]:
+    """A little over one batch, since a batch with state takes only what has arrived.
+
+    The client's limit in bytes counts only values, so the ceiling is all that bounds headers.
+    """
+    return {"queued.min.messages": min(max(round(1.2 * batch_records), 12_000), 20_000)}
+
+
 class Clients:
     """One process's clients, and what they have learnt of the cluster's health."""
 
@@ -148,7 +151,7 @@ class Clients:
         """With a `role`, the transactional id is fixed, so each such process fences the last."""
         self._own: dict[str, Any] = {k: v for k, v in settings.kafka.items() if k not in FIXED}
         self._group = settings.group
-        self._read_ahead = min(round(_READ_AHEAD * settings.batch.max_records), _MOST_READ_AHEAD)
+        self._read_ahead = _read_ahead(settings.batch.max_records)
         self._prefix = self._own.pop("transactional.id", settings.group)
         self._own.pop("group.id", None)
         self._computes_topics = any("${" in topic for topic in settings.topics.outputs.values())
@@ -187,8 +190,7 @@ class Clients:
 
     def consumer(self, group: str | None = None, **extra: Any) -> Consumer:
         classic = self._own.get("group.protocol", "classic") == "classic"
-        defaults: dict[str, Any] = {**_CONSUMER, **(_CLASSIC_GROUP if classic else {})}
-        defaults["queued.min.messages"] = max(defaults["queued.min.messages"], self._read_ahead)
+        defaults = {**_CONSUMER, **self._read_ahead, **(_CLASSIC_GROUP if classic else {})}
         if not self._own.keys() & _SIZES:
             defaults["fetch.max.bytes"] = _FETCH_BYTES
         if classic and self._own.get("session.timeout.ms", "").isdigit():
