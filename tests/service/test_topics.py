@@ -40,6 +40,19 @@ def test_the_largest_and_oldest_input_fits_every_topic(new_flow):
     assert kept == [[str(90 * DAY)], [str(90 * DAY)], ["-1"]]
 
 
+def test_a_record_that_came_compressed_waits_whole_until_its_output_takes_it(new_flow, tmp_path):
+    flow, value = new_flow(redis=None), b"x" * 5_000_000
+    compressed = {"compression.type": "zstd", "message.max.bytes": 6_000_000}
+    flow.kafka.produce(flow.input, [flowfile(value)], compressed)
+    flow.start(TAG)
+    [failed] = flow.read(1, flow.failure)
+    assert failed.value() == value and f"and {flow.success} takes" in reason(failed)
+
+    set_config(flow, flow.success, "max.message.bytes", "6000000")
+    assert Operator(tmp_path, TAG, flow.settings()).failures("--redrive").status == 0
+    assert flow.read(1)[0].value() == value
+
+
 def test_a_record_that_its_topic_would_delete_at_once_fails_until_it_would_not(
     lasting_flow, tmp_path
 ):

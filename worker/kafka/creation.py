@@ -11,7 +11,7 @@ BROKER_DEFAULT = 1_048_588  # max.message.bytes
 
 _HEADER_ROOM = 16_384
 """The bytes that the rules or the retry headers may add. A reason alone can take 4,000."""
-_LARGEST_STATE = 8 * 1024 * 1024
+_LARGE = 8 * 1024 * 1024  # the most that the usual hosted brokers allow
 _SEGMENT = 50 * 1024 * 1024  # the smallest that hosted brokers allow; the last is not compacted
 _FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
 
@@ -56,7 +56,7 @@ def blueprints(topics: Topics, uses: Uses, inputs: Sequence[InputTopic]) -> dict
     wanted[topics.control] = _compacted(inputs)
     if uses.state:
         wanted[topics.set_state_fail] = _side_topic(inputs, _retention(inputs))
-        wanted[topics.state] = _compacted(inputs, _LARGEST_STATE)
+        wanted[topics.state] = _compacted(inputs, _LARGE)
     return wanted
 
 
@@ -77,8 +77,11 @@ def _output(inputs: Sequence[InputTopic], uses: Uses) -> Blueprint:
 def _side_topic(inputs: Sequence[InputTopic], retention: Mapping[str, str]) -> Blueprint:
     """Return the blueprint of a side topic, which has one partition. The group's assignor balances
     partitions by number, whatever their topic, so with many on set-state-fail one of two workers
-    could be given all the input."""
-    config = {"cleanup.policy": "delete", **retention, **_size(inputs)}
+    could be given all the input.
+
+    It takes large records, since one that came compressed can be larger than its topic's limit.
+    """
+    config = {"cleanup.policy": "delete", **retention, **_size(inputs, _LARGE)}
     return Blueprint(1, _replicas(inputs), config)
 
 
@@ -91,9 +94,9 @@ def _retention(inputs: Sequence[InputTopic]) -> Mapping[str, str]:
     return {name: str(-1 if min(each) < 0 else max(each)) for name, each in limits.items()}
 
 
-def _size(inputs: Sequence[InputTopic]) -> dict[str, str]:
+def _size(inputs: Sequence[InputTopic], least: int = 0) -> dict[str, str]:
     largest = max(_numbers(inputs, "max.message.bytes", BROKER_DEFAULT), default=BROKER_DEFAULT)
-    return {"max.message.bytes": str(min(largest + _HEADER_ROOM, 2**31 - 1))}
+    return {"max.message.bytes": str(min(max(largest + _HEADER_ROOM, least), 2**31 - 1))}
 
 
 def _numbers(inputs: Sequence[InputTopic], name: str, default: int) -> Iterable[int]:
