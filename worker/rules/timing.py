@@ -8,11 +8,10 @@ import re
 from abc import ABC, abstractmethod
 from datetime import UTC, datetime, timedelta, timezone
 from typing import NamedTuple
-from uuid import NAMESPACE_OID, uuid5
 
 from worker.config.rules import StateSpec
 from worker.errors import ExpressionError
-from worker.flowfile import RETRY_HEADERS, FlowFile
+from worker.flowfile import RETRY_HEADERS, FlowFile, clone_uuid
 from worker.flowfile.variables import Slot, Variables
 from worker.java.codecs import to_utf8
 from worker.java.time.zones import Zone
@@ -197,7 +196,7 @@ def timestamp_of(flowfile: FlowFile) -> int:
 def closing_of(state: str, attributes: Variables, key: bytes | None, at: int) -> Closing:
     """Make the FlowFile of a closed state. Its uuid is the same whoever makes it, and after a
     redrive."""
-    identity = str(uuid5(NAMESPACE_OID, ascii((state, key, at))))
+    identity = clone_uuid(state, f"{key!a}@{at}")
     return Closing(state, FlowFile(attributes, key=key, identity=identity, timestamp=at))
 
 
