@@ -399,7 +399,8 @@ def test_a_timestamp_follows_a_clock_that_is_set_back(monkeypatch):
     ids=ascii,
 )
 def test_a_choice_among_constants_is_published_as_it_evaluates(value):
-    rules, inputs = {"set": {"v": value}}, [{}, {"a": b"x"}, {"a": b"true"}]
+    dialect = "nifi" if "\ud800" in value else "strict"  # which looks closer at replaced text
+    rules, inputs = {"dialect": dialect, "set": {"v": value}}, [{}, {"a": b"x"}, {"a": b"true"}]
     results = run(pipeline(rules), *(message(headers.items()) for headers in inputs))
     expected = [Processor(rules).explain(FlowFile(as_text(each))).outputs[0] for each in inputs]
     assert [headers["v"].decode() for _, headers, _ in published(results)] == [

@@ -8,6 +8,7 @@ from tests.pipeline.rig import message, pipeline, published, run
 from worker import ExpressionError, FlowFile, Processor
 
 COUNT = {"n": "${getStateValue('n'):plus(1)}"}
+REASON = "update-attribute.reason"
 REAL = "\ufffd".encode()
 
 
@@ -98,14 +99,71 @@ SOURCES = {
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_different_bytes_never_share_a_state(through, source):
-    rules, holding = SOURCES[source]
+    rules, within = SOURCES[source]
     if source in ("extracted", "base64", "url"):  # the strict dialect fails these sooner
         rules = {"dialect": "nifi", **rules}
     sent = [REAL, b"\xc8", b"\xc9", REAL + b"\xc8", REAL, b"a"]
-    first, *lossy, second, other = counts(through(rules, *map(holding, sent)))
+    first, *lossy, second, other = counts(through(rules, *map(within, sent)))
     assert (first, second, other) == (b"1", b"2", b"1")
     assert all("state key: it is made from bytes that are not UTF-8" in r for r in lossy)
     assert "read.key" in lossy[0]
+
+
+RESULTS = {
+    "the attribute 'a'": {"set": {"a": "${id}"}},
+    "the attribute 'of key'": {"set": {"of key": "${kafka.key:base64Encode()}"}},
+    "the attribute 'of content'": {"set": {"of content": "${content():toUpper()}"}},
+    "the attribute 'salted'": {"set": {"salted": "${id:append(${UUID()}):hash('MD5')}"}},
+    "the new key": {"set": {"kafka.key": "${kafka.key:hash('MD5')}"}},
+    "the new content": {"json": {"root": {}, "set": {"$.id": "${id}"}}},
+    "the variable 'last'": {"state": {"initial": ""}, "set": {"last": "${id}"}, "to": "drop"},
+}
+
+
+def holding(data):
+    return {"key": data, "value": data, "headers": [("id", data)]}
+
+
+@pytest.mark.parametrize("what", RESULTS)
+def test_nothing_is_published_or_stored_that_depends_on_lost_bytes(through, what):
+    sent = map(holding, [REAL, b"\xc8", b"a"])
+    failed = [h for topic, h, _ in through(RESULTS[what], *sent) if topic == "in.failure"]
+    assert [headers["id"] for headers in failed] == [b"\xc8"]
+    assert f"{what} is made from bytes that are not UTF-8".encode() in failed[0][REASON]
+    lenient = through({"dialect": "nifi", **RESULTS[what]}, holding(b"\xc8"))
+    assert "in.failure" not in [topic for topic, _, _ in lenient]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"set": {"a": "${id:notNull()}/${kafka.key:isEmpty()}/${content():contains('x')}"}},
+        {"set": {"a": "${id:replaceAll('[^ -~]', '')}${UUID()}${now():toNumber()}${nextInt()}"}},
+        {"temporary": ["a"], "set": {"a": "${id}"}},
+        {"set": {"a": "${id:plus(1)}"}, "on_failure": {"to": "success", "reason": "why"}},
+        {
+            "steps": [
+                {"name": "a", "extract_text": "(?<a>.+)", "on_failure": "b", "to": "success"},
+                {"name": "b", "set": {"odd": "yes"}},
+            ]
+        },
+    ],
+)
+def test_lost_bytes_do_no_harm_where_no_result_depends_on_them(through, rules):
+    [(topic, headers, value)] = through(rules, holding(b"x\xc8"))
+    assert (topic, headers["id"], value) == ("in.success", b"x\xc8", b"x\xc8")
+
+
+def test_text_that_is_cut_inside_an_emoji_passes(through):
+    [(topic, headers, _)] = through(
+        {"set": {"a": "${id:substring(0, 2)}"}}, holding("x😀".encode())
+    )
+    assert (topic, headers["a"]) == ("in.success", b"x?")
+
+
+def test_the_processor_refuses_such_a_result_too():
+    with pytest.raises(ExpressionError, match="the attribute 'a' is made from bytes"):
+        Processor({"set": {"a": "${content():toUpper()}"}}).process(FlowFile({}, b"\xc8"))
 
 
 def test_half_a_surrogate_pair_does_not_share_the_question_mark(through):

@@ -66,7 +66,8 @@ def test_the_last_records_over_partitions_with_gaps(new_flow, operator, monkeypa
 
 @pytest.mark.parametrize("form", ["headers", "json", "flowfile-v3"])
 def test_what_send_puts_there_peek_saves_and_apply_reads(flow, operator, form):
-    op = operator({"set": {"seen": "${kafka.key}@${kafka.offset}"}}, flow.settings(format=form))
+    rules = {"dialect": "nifi", "set": {"seen": "${kafka.key}@${kafka.offset}"}}
+    op = operator(rules, flow.settings(format=form))
     lines = [
         {"attributes": {"a": "é\n"}, "content_base64": "/wA=", "kafka": {"key": "k"}},
         {"attributes": {}, "content": "", "kafka": {"key_base64": "/w==", "tombstone": True}},
@@ -120,6 +121,7 @@ def test_diff_sees_a_change_of_headers_that_their_text_hides(flow, operator):
     headers = [("binary", b"\xff"), ("null", None), ("twice", b"a"), ("twice", b"b")]
     flow.send([{"value": b"", "headers": headers}])
     after = {"set": {"tag": "a", "binary": "${binary}", "twice": "${twice}"}, "delete": "null"}
+    after["dialect"] = "nifi"  # which lets a copy of bytes that are not text pass
     found = json.loads(operator(TAG, flow.settings()).diff(after, "--format", "json").out)
     assert {
         v["name"]: (e["before"], e["after"]) for v in found["values"] for e in v["examples"]

@@ -21,7 +21,8 @@ REPLACEMENT = "\ufffd"
 MARK = "\ufffc"
 """`marking_replacements` puts this for `REPLACEMENT`, whose length and category it shares."""
 
-_marking = ContextVar("marking", default=False)
+_for_bytes = ContextVar("for_bytes", default=REPLACEMENT)
+_for_half_pairs = ContextVar("for_half_pairs", default="?")
 
 
 class _Replacements:
@@ -33,14 +34,16 @@ replacements = _Replacements()
 
 
 @contextmanager
-def marking_replacements(marking: bool = True) -> Iterator[None]:
-    """Put `MARK` in place of bytes that are not text inside the block, to show what depends on
-    them."""
-    token = _marking.set(marking)
+def marking_replacements(*, lost_bytes: bool, half_pairs: bool) -> Iterator[None]:
+    """Put `MARK` in place of bytes that are not text, and of halves of surrogate pairs, inside the
+    block. That shows what depends on them."""
+    for_bytes = _for_bytes.set(MARK if lost_bytes else REPLACEMENT)
+    for_half_pairs = _for_half_pairs.set(MARK if half_pairs else "?")
     try:
         yield
     finally:
-        _marking.reset(token)
+        _for_bytes.reset(for_bytes)
+        _for_half_pairs.reset(for_half_pairs)
 
 
 def to_utf8(text: str) -> bytes:
@@ -49,7 +52,7 @@ def to_utf8(text: str) -> bytes:
         return text.encode()
     except UnicodeEncodeError:
         replacements.count += 1
-        return _SURROGATE.sub(MARK if _marking.get() else "?", text).encode()
+        return _SURROGATE.sub(_for_half_pairs.get(), text).encode()
 
 
 def as_bytes(text: str | bytes) -> bytes:
@@ -64,7 +67,7 @@ def from_utf8(data: bytes) -> str:
     except UnicodeDecodeError:
         replacements.count += 1
     pieces = _ENCODED_SURROGATE.sub(b"\xff", data).split(REPLACEMENT.encode())
-    lost = MARK if _marking.get() else REPLACEMENT
+    lost = _for_bytes.get()
     return REPLACEMENT.join(p.decode(errors="replace").replace(REPLACEMENT, lost) for p in pieces)
 
 

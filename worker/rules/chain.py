@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from worker.config.rules import DROP, FAILURE, RulesSpec
+from worker.el.draws import draws
 from worker.errors import ConfigError, ExpressionError
 from worker.errors.budget import check_time
 from worker.flowfile import FlowFile
@@ -12,8 +13,8 @@ from worker.rules.actions import actions_in
 from worker.rules.change import Change, check_count, check_total
 from worker.rules.clones import missing_policies
 from worker.rules.compiler import Compiler
-from worker.rules.keys import KeyGuard
 from worker.rules.ledger import Ledger
+from worker.rules.lossy import LossGuard
 from worker.rules.overlap import overlapping
 from worker.rules.plan import ALTERNATE_IDENTIFIER
 from worker.rules.record import KAFKA_KEY, KAFKA_TIMESTAMP
@@ -54,8 +55,8 @@ class Chain:
         """Whether the rules can publish on the provenance topic."""
         self.sets_time = any(KAFKA_TIMESTAMP in step.sets for step in self.steps)
         """Whether the rules may give a record another time."""
-        self._is_keyed = any(step.key for step in self.steps)
-        self.is_random = self._is_keyed and compiler.calls("random")
+        self._reasons = {step.reason for step in self.steps}
+        self.is_random = any(step.key for step in self.steps) and compiler.calls("random")
         """Whether a state key may be a matter of chance."""
 
     @cached_property
@@ -77,12 +78,26 @@ class Chain:
         """
         if isinstance(given, Closing):
             return self._run_closing(given, ledger, visit)
-        if self._is_keyed:
-            ledger.guard = KeyGuard(given, self._rerun, self.is_random)
-        return self.walk(given, ledger, visit)
+        if self.draws:
+            draws.made.clear()
+        guard = LossGuard(given, self._rerun, self.is_random)
+        ledger.guard = guard.check_key
+        changes = self.walk(given, ledger, visit)
+        if self.context.dialect == "strict":
+            guard.check_results(ledger, self._reasons)
+        return changes
 
-    def _rerun(self, flowfile: FlowFile, ledger: Ledger, visit: Visit) -> None:
-        self.walk(flowfile, self.ledger(ledger.before_input), visit)
+    def _rerun(
+        self, flowfile: FlowFile, ledger: Ledger, visit: Visit
+    ) -> tuple[list[Change], Ledger]:
+        scratch = self.ledger(ledger.before_input)
+        scratch.flow_time, scratch.now = ledger.flow_time, ledger.now
+        misses = [(table, table.misses) for table in self.context.tables.values()]
+        try:
+            return self.walk(flowfile, scratch, visit), scratch
+        finally:
+            for table, before in misses:
+                table.misses = before
 
     def _run_closing(self, closing: Closing, ledger: Ledger, visit: Visit) -> list[Change]:
         if (start := self._timed.get(closing.state)) is None:

@@ -60,6 +60,8 @@ _MOST_LINES = 5000
 _MOST_CONDITIONS = 16  # each indents the next, and Python allows 100 levels
 _FEW_VALUES = 8  # of a record whose size is checked against its topic's limit anyway
 
+_IF_BYTES_WERE_LOST = "if replaced.count != noticed: raise Unusual('text')"
+
 FIRST_TRY_SECONDS = 0.25
 """The generated code hands the FlowFile in hand to the general code after this long. So a slow one
 loses no more than this to being evaluated twice, and is judged by the same budget as any other."""
@@ -113,7 +115,7 @@ class StepsCode:
             code, with_headers=with_headers, longest=longest, with_element=self.tracks_elements
         )
         fields = Fields(JSON_DIALECTS[chain.context.dialect])
-        self._keeps_numbers = chain.context.dialect == "strict"
+        self._is_strict = chain.context.dialect == "strict"
         self._places = {
             step.position: places
             for step in chain.steps
@@ -141,11 +143,12 @@ class StepsCode:
 
     def before_loop(self) -> None:
         self._code.line("matches, write, state = ledger.matches, ledger.written.add, NO_STATE")
-        self._code.line("noticed = replaced.count")
         matched = "".join(f"matched{step.position} = " for step in self._steps if step.rules)
         self._code.line(f"{matched}learnt = edited = None")
 
     def before_flowfile(self) -> None:
+        if self._is_strict or any(step.key for step in self._steps):
+            self._code.line("noticed = replaced.count")
         if self.draws:
             self._code.line("draws.made.clear()")
         if self.notes_reads:
@@ -169,6 +172,8 @@ class StepsCode:
                 self._step(step)
 
     def leave(self) -> None:
+        if self._is_strict:
+            self._code.line(_IF_BYTES_WERE_LOST)
         self._edits.leave_off(self._temporary)
 
     def keep(self) -> None:
@@ -229,10 +234,10 @@ class StepsCode:
             with code.block(f"if type({found}) is not str:"):
                 code.line(f"if type({found}) is int and {found}.bit_length() < 64:")
                 code.line(f" {whole} = {found}; {found} = f'{{{found}}}'")
-                if self._keeps_numbers:  # the decoder reads -0 as 0
+                if self._is_strict:  # the decoder reads -0 as 0
                     code.line(f" if not {whole} and {negative}: raise Unusual('content')")
                 with code.block("else:"):
-                    if self._keeps_numbers and extraction.options.nested == "json":
+                    if self._is_strict and extraction.options.nested == "json":
                         nested = f"type({found}) in (dict, list)"
                         code.line(f"if {nested} and {negative}: raise Unusual('content')")
                     code.line(f"{found} = {text}({bound}, {found})")
@@ -263,9 +268,7 @@ class StepsCode:
         if step.key:
             code.line(f"slot{n} = {code.bind(step.state_name)}, {step.key.write_value(code)}")
             code.line(f"if not slot{n}[1]: raise Unusual('failure')")
-            code.line(
-                "if replaced.count != noticed: noticed = replaced.count; raise Unusual('text')"
-            )
+            code.line(_IF_BYTES_WERE_LOST)
         elif step.state:
             code.line(f"slot{n} = {code.bind((step.state_name, None))}")
         if step.timing:

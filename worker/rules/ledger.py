@@ -46,7 +46,7 @@ class Ledger(dict[Slot, Variables]):
         self.reads: dict[Slot, Variables] | None = None
         """Each slot as the current input first found it, or None if nobody asks for that."""
         self.guard: Callable[[int, str, Ledger], None] | None = None
-        """The current input's `KeyGuard`, which takes a step's position and its state key."""
+        """The current input's `LossGuard.check_key`, which takes a step's position and its key."""
 
     def __missing__(self, slot: Slot) -> Variables:
         initial, stored = self._initial[slot[0]], self._load(slot)

@@ -91,7 +91,8 @@ class Step:
         self.otherwise = self.plan()
         self._overlay = lru_cache(maxsize=1024)(self.plan)
         self.on_failure = routes.targets(spec.on_failure.to) if spec.on_failure else (FAILURE,)
-        self._reason = spec.on_failure.reason if spec.on_failure else None
+        self.reason = spec.on_failure.reason if spec.on_failure else None
+        """The attribute that says why a FlowFile follows `on_failure`."""
 
         self.state = state = spec.state
         self.state_name = spec.state_name
@@ -206,7 +207,7 @@ class Step:
         if FAILURE in self.on_failure or error.code == TOO_SLOW:
             raise error
         reason = well_formed(error.message[:LONGEST_REASON])
-        change = Change({self._reason: reason} if self._reason and self._reason != "uuid" else {})
+        change = Change({self.reason: reason} if self.reason and self.reason != "uuid" else {})
         return self._to_each(self.on_failure, change, flowfile)
 
     def send_closing(self, flowfile: FlowFile) -> list[Sent]:

@@ -9,7 +9,7 @@ from worker.el.documents import JSON_DIALECTS
 from worker.el.functions.sources import content
 from worker.errors import ExpressionError, KeyPath, Problem
 from worker.flowfile import FlowFile
-from worker.java.codecs import REPLACEMENT
+from worker.java.codecs import MARK, REPLACEMENT
 from worker.java.jsonpath.operators import MISSING
 from worker.java.jsontext import Json
 from worker.java.regex import compile_pattern
@@ -170,5 +170,5 @@ class ExtractText(Extraction):
 
 
 def _check_read_exactly(text: str | None, flowfile: FlowFile) -> None:
-    if text and REPLACEMENT in text:
+    if text and (REPLACEMENT in text or MARK in text):
         exact_text(flowfile.readable)  # which fails unless the content really held that
