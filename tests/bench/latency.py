@@ -17,7 +17,8 @@ _LIMIT_MS = 40
 def measure(rig):
     """In rounds, since the broker goes on compiling its code for small transactions for minutes."""
     throughput.warm_broker(rig)
-    pairs = [(job, contenders.WORKER) for job in (jobs.TAG, jobs.COUNT)]
+    both = contenders.WORKER, contenders.RELEASED
+    pairs = [(job, contender) for job in (jobs.TAG, jobs.COUNT) for contender in both]
     runs = {(job.name, contender.title): [] for job, contender in pairs}
     for repeat in range(rig.repeats):
         for job, contender in reversed(pairs) if repeat % 2 else pairs:
@@ -85,7 +86,8 @@ def report(results):
         job, contender, runs = row["job"], row["contender"], row["runs"]
         p99, longest = with_range(runs, "p99", ".0f"), max(run["max"] for run in runs)
         rows.append([job, contender, f"{median(runs, 'p50'):.0f}", p99, f"{longest:.0f}"])
-        text = f"{job}, {contender}: p99 at most {_LIMIT_MS} ms at 1,000 records a second"
-        targets.append(Target(text, p99, median(runs, "p99") <= _LIMIT_MS))
+        if contender == contenders.WORKER.title:
+            text = f"{job}: p99 at most {_LIMIT_MS} ms at 1,000 records a second"
+            targets.append(Target(text, p99, median(runs, "p99") <= _LIMIT_MS))
     heading = ["job", "contender", "p50, ms", "p99, ms", "longest, ms"]
     return Report({"latency": table(heading, rows)}, targets)
