@@ -33,19 +33,16 @@ from typing import Any, NamedTuple
 from worker.config.rules import FAILURE
 from worker.el import Expression
 from worker.el.compiler import Code
-from worker.el.documents import JSON_DIALECTS
 from worker.el.draws import draws
-from worker.el.registry import Operand
-from worker.el.values import Kind
 from worker.flowfile import AS_TEXT, FlowFile, Reading
 from worker.flowfile.variables import Variables
 from worker.java.codecs import replacements
-from worker.rules.actions import Content, Delete, Extract, JsonEdit, Rewrite
+from worker.rules.actions import Content, Delete, JsonEdit, Rewrite
 from worker.rules.actions.content import FILE_SIZE, around
 from worker.rules.chain import Chain
 from worker.rules.change import MAX_OUTPUT_BYTES, Change
 from worker.rules.edits import EditsCode
-from worker.rules.fields import SHORT, Fields, has_minus_zero
+from worker.rules.extracts import ExtractsCode
 from worker.rules.index import Rule
 from worker.rules.plan import ALTERNATE_IDENTIFIER, Plan
 from worker.rules.record import KAFKA_KEY, YEAR_10000
@@ -114,18 +111,12 @@ class StepsCode:
         self._edits = EditsCode(
             code, with_headers=with_headers, longest=longest, with_element=self.tracks_elements
         )
-        fields = Fields(JSON_DIALECTS[chain.context.dialect])
         self._is_strict = chain.context.dialect == "strict"
-        self._places = {
-            step.position: places
-            for step in chain.steps
-            if (extract := _plain_extract(step)) and (places := fields.add(extract.paths.values()))
-        }
-        self._taken: set[str] = set()
-        first = _plain_extract(chain.steps[0])
-        self.overwritten = set(first.paths) if first and 0 in self._places else set()
+        self._extracts = ExtractsCode(code, self._edits, chain)
+        fields = self._extracts.fields
+        self.overwritten = self._extracts.names(chain.steps[0])
         """The attributes that are set before anything can read them."""
-        self.fields = fields if 0 in self._places and not reading.content else None
+        self.fields = fields if self.overwritten and not reading.content else None
         """The JSON fields that are sure to be read from each value as it comes."""
         self.names: dict[str, Any] = {
             "Unusual": Unusual,
@@ -213,43 +204,12 @@ class StepsCode:
             self._code.known.pop(name, None)
 
     def _extract(self, step: Step) -> None:
-        code, extraction = self._code, _plain_extract(step)
-        if not step.extractions:
-            return
-        if extraction is None or step.position not in self._places:
-            code.line(f"later = {code.bind(step.extract)}({self._flowfile})")
+        if self._extracts.names(step):
+            self._extracts.write(step, self._readable)
+        elif step.extractions:
+            self._code.line(f"later = {self._code.bind(step.extract)}({self._flowfile})")
             self._apply_later()
             self._forget(step.sets)
-            return
-        with code.block("if document is None:"):
-            code.line("if value is None: raise Unusual('tombstone')")
-            data = code.hold(self._readable)
-            code.line(f"document = (decode if len({data}) <= {SHORT} else decode_long)({data})")
-            self._edits.grow([data])
-        text = code.bind(extraction.text)
-        negative = f"{code.bind(has_minus_zero)}({self._readable})"
-        for name, place in zip(extraction.paths, self._places[step.position], strict=True):
-            bound, found, whole = code.bind(name), code.variable(), code.variable()
-            code.line(f"{found} = document.{place}; {whole} = None")
-            with code.block(f"if type({found}) is not str:"):
-                code.line(f"if type({found}) is int and {found}.bit_length() < 64:")
-                code.line(f" {whole} = {found}; {found} = f'{{{found}}}'")
-                if self._is_strict:  # the decoder reads -0 as 0
-                    code.line(f" if not {whole} and {negative}: raise Unusual('content')")
-                with code.block("else:"):
-                    if self._is_strict and extraction.options.nested == "json":
-                        nested = f"type({found}) in (dict, list)"
-                        code.line(f"if {nested} and {negative}: raise Unusual('content')")
-                    code.line(f"{found} = {text}({bound}, {found})")
-                    self._edits.grow([f"{found}.encode()"])
-            raw = self._edits.set(name, self._edits.limit(found))
-            # Texts and whole numbers, each taken once, are no longer than their document.
-            if place in self._taken:
-                self._edits.grow([raw])
-            self._taken.add(place)
-            code.known[name] = Operand(found, Kind.TEXT, nullable=False)
-            code.wholes[found] = whole
-        self._edits.grow([], extraction.paths)
 
     @property
     def _readable(self) -> str:
@@ -406,7 +366,7 @@ class StepsCode:
 
     def _choose_deleted(self, step: Step, deleter: Delete) -> None:
         if deleter.matches:
-            is_first = not step.position and (not step.extractions or 0 in self._places)
+            is_first = not step.position and bool(self.overwritten or not step.extractions)
             self._edits.choose_deleted(deleter, as_they_came=is_first)
         else:
             self._code.line(f"deleted = {self._code.bind(deleter.chosen)}({self._flowfile})")
@@ -460,14 +420,6 @@ class StepsCode:
 
 def _choices(value: Expression | str) -> set[str] | None:
     return {value} if isinstance(value, str) else value.choices
-
-
-def _plain_extract(step: Step) -> Extract | None:
-    """The step's only extraction, if that is sure to set each of its names as an attribute."""
-    match step.extractions:
-        case [Extract() as only] if only.options.missing != "skip" and not only.sets_record:
-            return only
-    return None
 
 
 def _judge(
