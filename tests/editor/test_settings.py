@@ -122,6 +122,17 @@ def test_a_save_checks_again_only_if_a_hidden_value_is_used(
     assert spy.call_count == checks
 
 
+@pytest.mark.parametrize("is_in_settings", [False, True])
+def test_a_hidden_value_in_another_parameter_is_unknown_too(ask, is_in_settings):
+    given = {"is_vip": "${tier:equals(#{routing_key})}", "next": "${n:plus(#{key_offset})}"}
+    rules = {"rules": [{"name": "VIP", "when": "#{is_vip}", "set": {"n": "#{next}"}}]}
+    more = {"parameters": SECRETS | given} if is_in_settings else {}
+    text = json.dumps(rules if is_in_settings else rules | {"parameters": given})
+    [result] = ask("try", text, {"samples": "tier: vip"}, **more).json()["results"]
+    assert result["unknown"] == ["#{routing_key}"]
+    assert ask("save", text, **more).status_code == 200
+
+
 def test_a_hidden_topic_is_no_error(ask):
     assert ask("save", ROUTED, outputs={"eu": "#{routing_key}"}).status_code == 200
 

@@ -33,7 +33,8 @@ class Deployment:
         ]
         self.hidden = Hidden(secret, settings.environment)
         self.real_parameters = {**settings.parameters, **given}
-        self.parameters = self.real_parameters | dict.fromkeys(secret, STAND_IN)
+        masked = {name: self.hidden.mask(value) for name, value in self.real_parameters.items()}
+        self.parameters = masked | dict.fromkeys(secret, STAND_IN)
 
     def misfits(self, report: Report, *, masked: bool) -> Iterator[Problem]:
         """Yields the problems that `check SETTINGS` would add, each with a path into the rules."""

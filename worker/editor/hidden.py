@@ -59,7 +59,9 @@ class Hidden:
         if not self.parameters:
             return draft
         masked = draft.mapped(self._mask)
-        return replace(masked, steps=tuple(map(self._with_policy, masked["steps"])))
+        parameters = tuple((name, self.mask(value)) for name, value in draft["parameters"])
+        steps = tuple(map(self._with_policy, masked["steps"]))
+        return replace(masked, parameters=parameters, steps=steps)
 
     def _with_policy(self, step: Part) -> Part:
         """No policy is asked for where a hidden value decides whether two rules can both match."""
@@ -98,6 +100,7 @@ class Dependence:
         assert report.compiler
         self._hidden, self._spec = hidden, report.chain.spec
         self._expression = report.compiler.expression
+        self._parameters = report.compiler.context.parameters
         self.state: defaultdict[str, defaultdict[str, Names]] = defaultdict(
             lambda: defaultdict(set)
         )
@@ -167,7 +170,9 @@ class Dependence:
         sources: Names = set()
         for text in texts:
             expression = self._expression(text, in_json="current" in text)
-            sources |= self._hidden.masked_in(text)
+            # Another parameter's value may be an expression that refers to a hidden one.
+            values = (self._parameters.get(match[4], "") for match in _REFERENCE.finditer(text))
+            sources.update(*map(self._hidden.masked_in, (text, *values)))
             for known, read in (
                 (found.attributes, expression.reads),
                 (found.environment, expression.reads),

@@ -103,7 +103,6 @@ class Judge:
     def _uses_hidden_values(self, draft: Part, deployment: Deployment) -> bool:
         """Whether the rules, a parameter's value or an output's topic refers to a hidden one."""
         texts = [
-            *(value for _, value in draft["parameters"]),
             *deployment.real_parameters.values(),
             *deployment.settings.topics.outputs.values(),
         ]
