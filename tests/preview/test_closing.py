@@ -86,6 +86,7 @@ def test_records_whose_window_has_closed_since_are_not_late(flow, operator, trac
     explained = op.run("explain", "--at", "report:0:0").out
     assert f"key 'ada', window {start}/{start + MINUTE}, closed\n  n: '2'" in explained
     assert "made when a state closed" in explained and "!" not in explained
+    assert "give the output's own" in op.run("explain", "--at", f"{flow.state_topic}:0:-1/0").err
     found = json.loads(op.diff(windows(), "--format", "json").out)
     assert (found["still_failing"], found["closed"], found["differs"]) == (0, 2, False)
 
@@ -119,6 +120,37 @@ def test_an_output_that_has_none_of_its_windows_variables_is_run_again(flow, ope
     op.write_rules(rules(100))
     explained = op.run("explain", "--at", f"report:0:{outputs[1].offset()}").out
     assert "key 'bo'" in explained and "marked with !" in explained
+
+
+def test_an_output_that_has_an_input_is_not_taken_for_a_closed_state(flow, operator):
+    op = operator(windows(), flow.settings())
+    worker = flow.start(op.file.with_name("rules.yaml").read_text()).wait_ready()
+    now = int(time.time() * 1000)
+    of_another_flow = {"state.key": "eu", "window.start": 0, "window.end": MINUTE}
+    twin = flowfile(c="ada", at=now - 10 * MINUTE) | {"timestamp": now - 1}
+    flow.send([twin, twin, flowfile(c="bo", at=now - 8 * MINUTE, **of_another_flow)])
+    flow.read(1, f"{flow.input}.report")
+    assert worker.stop() == 0
+    assert "input was not found" in op.run("explain", "--at", "success:0:0").out
+    assert f"came from {flow.input}:0:2" in op.run("explain", "--at", "success:0:2").out
+
+
+def test_a_closed_minute_that_went_on_through_a_longer_window_is_explained(flow, operator):
+    minutes = closing(window={"size": "1m", "to": "days"})["state"]
+    days = {"key": "${state.key}", "initial": "0", "window": {"size": "1d", "to": "week"}}
+    total = {"n": "${getStateValue('n'):plus(${n})}"}
+    steps = [
+        {"name": "minutes", "state": minutes, "set": COUNT, "to": "drop"},
+        {"name": "days", "state": days, "set": total, "to": "report"},
+    ]
+    op = operator({"outputs": ["report", "week"], "steps": steps}, flow.settings())
+    start = int(time.time() * 1000) // MINUTE * MINUTE - 3 * MINUTE
+    flow.send([flowfile(c="ada", at=start + at) for at in (1, 2, 2 * MINUTE)])
+    worker = flow.start(op.file.with_name("rules.yaml").read_text())
+    flow.read(1, f"{flow.input}.report")
+    assert worker.stop() == 0
+    explained = op.run("explain", "--at", "report:0:0").out
+    assert f"state minutes, key 'ada', window {start}/{start + MINUTE}, closed" in explained
 
 
 def test_a_closed_state_that_failed_is_listed_and_tried_as_after_a_redrive(

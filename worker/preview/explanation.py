@@ -20,7 +20,7 @@ from worker.pipeline.tracing import REPLAYED, TRACE, StateRead
 from worker.preview.closed_states import ClosedState, deleted_with, shown_by
 from worker.preview.counterparts import input_of, outputs_of, states_read
 from worker.preview.dry_run import DryRun
-from worker.preview.published import Deviation, deviations
+from worker.preview.published import Deviation, deviations, distance
 from worker.preview.site import Site
 from worker.preview.views import RecordView, as_message, view
 from worker.rules import StepTrace, trace
@@ -138,12 +138,12 @@ def _with_windows_open(
     """Return the state with its windows reopened or not, as the published outputs decide. A record
     that came in time would be late today."""
 
-    def distance(load: _Load) -> int:
+    def misses(load: _Load) -> int:
         return len(deviations(published, _predict(site, dry_run, load, seen.message)))
 
     opened = _reopened(dry_run, dry_run.chain.timings)
     is_late_today = not _predict(site, dry_run, dry_run.variables, seen.message)
-    return opened if is_late_today else min(dry_run.variables, opened, key=distance)
+    return opened if is_late_today else min(dry_run.variables, opened, key=misses)
 
 
 def _explain_closed(site: Site, dry_run: DryRun, seen: RecordView) -> Explained | None:
@@ -152,11 +152,18 @@ def _explain_closed(site: Site, dry_run: DryRun, seen: RecordView) -> Explained 
     if is_made_of_state is False:
         return None
     rules, notes = dry_run.chain, ["This record has no input: it was made when a state closed."]
-    states = [*shown_by(rules, seen)] or deleted_with(site, rules, seen)
-    replays = [each for state in states if (each := _replay(site, dry_run, seen, state))]
-    fewest = min((len(each.deviations) for each in replays), default=0)
-    best = [each for each in replays if len(each.deviations) == fewest]
-    if not is_made_of_state and (not best or (fewest and _has_input(site, dry_run, seen))):
+    replay = partial(_replay, site, dry_run, seen)
+    shown = {state.slot: replay(state) for state in shown_by(rules, seen)}
+    replays = list(filter(None, shown.values()))
+    # An output also shows the variables of a longer window that it has only passed through.
+    if all(each.deviations for each in replays):
+        others = (state for state in deleted_with(site, rules, seen) if state.slot not in shown)
+        replays += filter(None, map(replay, others))
+    is_elsewhere, fewest = least = min(
+        (distance(each.deviations) for each in replays), default=(True, 0)
+    )
+    best = [each for each in replays if distance(each.deviations) == least]
+    if not is_made_of_state and (is_elsewhere or (fewest and _input_of(site, dry_run, seen))):
         return None
     if len(best) != 1:
         notes.append(
@@ -170,8 +177,8 @@ def _explain_closed(site: Site, dry_run: DryRun, seen: RecordView) -> Explained 
     return found._replace(notes=notes + [_MARKED] * bool(fewest))
 
 
-def _has_input(site: Site, dry_run: DryRun, seen: RecordView) -> bool:
-    return input_of(site, seen, partial(_predict, site, dry_run, dry_run.variables)) is not None
+def _input_of(site: Site, dry_run: DryRun, seen: RecordView) -> RecordView | None:
+    return input_of(site, seen, partial(_predict, site, dry_run, dry_run.variables))
 
 
 def _replay(site: Site, dry_run: DryRun, seen: RecordView, state: ClosedState) -> Explained | None:
@@ -201,7 +208,12 @@ def _was_made_of_a_state(site: Site, dry_run: DryRun, seen: RecordView) -> bool 
         return from_utf8(traced).startswith(f"{topics.state}:")
     if not dry_run.chain.timings:
         return False
-    return bool(seen.flowfile.attributes.keys() & {STATE_KEY, STATE_LAST, WINDOW_END}) or None
+    attributes = seen.flowfile.attributes
+    signs = {(n, attributes[n]) for n in attributes.keys() & {STATE_KEY, STATE_LAST, WINDOW_END}}
+    if not signs:
+        return None
+    source = _input_of(site, dry_run, seen)  # which has them if another flow's state has closed
+    return not (source and signs <= source.flowfile.attributes.items())
 
 
 def _steps(
@@ -263,6 +275,11 @@ def _fetch(site: Site, place: Place) -> Message:
     if others:
         raise UpdateAttributeError(f"there are several input topics; name one, as in {topic}:0:17")
     partition, offset = place.partition, place.offset
+    if topic == site.settings.topics.state and offset < 0:
+        raise UpdateAttributeError(
+            "this trace names no input, since its output was made when a state closed; "
+            "give the output's own place, as `peek` shows it"
+        )
     reader = site.reader(topic)
     if (span := reader.spans().get(partition)) is None:
         last = reader.partitions[-1]

@@ -22,11 +22,12 @@ def deviations(published: Sequence[RecordView], predicted: Sequence[RecordView])
     for real in published:
         options = [list(_between(real, each)) for each in predicted]
         nowhere = [Deviation("topic", "", None, real.message.topic())]
-        found += min(options, key=_distance, default=nowhere)
+        found += min(options, key=distance, default=nowhere)
     return list(dict.fromkeys(found))
 
 
-def _distance(found: list[Deviation]) -> tuple[bool, int]:
+def distance(found: list[Deviation]) -> tuple[bool, int]:
+    """Whether the result goes to another topic, and how many deviations it has."""
     return any(each.kind == "topic" for each in found), len(found)
 
 
