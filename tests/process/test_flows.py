@@ -6,6 +6,7 @@ from contextlib import closing
 
 import psutil
 import pytest
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.process.mounted import FolderWorker
@@ -114,6 +115,28 @@ def test_a_change_that_cannot_work_leaves_the_flow_running(worker, new_flow, sta
     flow.send([flowfile()])
     flow.assert_counted_once(3)
     assert worker.metric("settings_rejected") == 0
+
+
+def test_rules_that_come_with_changed_settings_never_run_under_the_old_ones(worker, new_flow):
+    flow = new_flow(redis=None)
+    worker.mounted.update(a=flow.settings(rules="x.yaml"), x={})
+    worker.start().wait_ready()
+    europe = f"{flow.input}-europe"
+    mapped = flow.settings(rules="x.yaml", topics={"outputs": {"eu": europe}})
+    worker.mounted.update(a=mapped | {"typo": 1}, x={"outputs": ["eu"], "to": "eu"})
+    worker.wait_until(lambda: worker.metric("settings_rejected") and worker.logs("the rules"))
+    assert not worker.logs("reloaded the rules")
+    flow.send([flowfile()])
+    flow.read(1)
+    worker.mounted.update(a=mapped)
+    worker.wait_for_log("stopped")
+    flow.send([flowfile()])
+    flow.read(1, europe)
+    assert f"{flow.input}.eu" not in flow.kafka.admin.list_topics(timeout=10).topics
+
+    commented = f"{yaml.safe_dump(mapped)}# no restart\n"
+    worker.mounted.update(a=commented, x={"outputs": ["eu"], "to": "eu", "set": {"a": "b"}})
+    worker.wait_for_log("reloaded the rules")
 
 
 def test_reloaded_rules_wait_for_as_long_as_they_would_close_a_circle(worker, new_flow):

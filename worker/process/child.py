@@ -4,13 +4,13 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from worker.config.settings import Settings
 from worker.metrics.server import STARTING, TaskStatus
 from worker.process import task
 from worker.process.forks import ForkServer
+from worker.service.ruleset import JudgeOutputs
 
 _ANSWER_WITHIN = 3.0
 SILENT_FOR = 300.0
@@ -57,10 +57,10 @@ class Child:
             self._last, self._asked_at = status, None
             self._changed.notify_all()
 
-    def answer(self, judge: Callable[[frozenset[str]], str | None]) -> None:
+    def answer(self, judge: JudgeOutputs) -> None:
         """Tell the task what `judge` has against its outputs, if it waits to hear that."""
         if (outputs := self._outputs) is not None:
-            self._outputs, verdict = None, task.OutputsVerdict(judge(outputs))
+            self._outputs, verdict = None, judge(outputs)
             with self._changed, suppress(OSError):
                 self._pipe.send(verdict)
 

@@ -18,7 +18,7 @@ from worker.errors import ConfigError, Problem
 from worker.process import allocator, preflight
 from worker.process.logs import Redactor
 from worker.process.trials import Trial
-from worker.service.ruleset import require_whole
+from worker.service.ruleset import OutputsVerdict, require_whole
 
 log = logging.getLogger(__name__)
 
@@ -113,17 +113,19 @@ class SettingsWatcher:
             _log_changes(before, self.flows)
         self._log_rejections()
 
-    def judge_outputs(self, group: str, topics: frozenset[str]) -> str | None:
-        """Return the circle that a flow's rules would close with these topics. If there is none,
-        they count as its outputs from now on."""
+    def judge_outputs(self, settings: Settings, topics: frozenset[str]) -> OutputsVerdict:
+        """Judge the topics that a task's rules would write. If nothing speaks against them, they
+        count as its flow's outputs from now on."""
         for path, each in self._accepted.items():
-            if each.flow.settings.group == group:
+            if each.flow.settings == settings:
                 changed = each._replace(flow=replace(each.flow, outputs=topics))
                 for problem in self._clashing({path: changed}).get(path, ()):
                     if problem.code == "circle":
-                        return problem.message
-                self._accepted[path] = changed
-        return None
+                        return OutputsVerdict(problem.message)
+                if _content_of(path) == each.data:
+                    self._accepted[path] = changed
+                    return OutputsVerdict()
+        return OutputsVerdict(has_old_settings=True)
 
     def _read(self) -> dict[Path, _Content]:
         files: dict[str, Path] = {}

@@ -20,6 +20,7 @@ from worker.process import allocator, logs, preflight, task
 from worker.process.reload import SettingsWatcher
 from worker.process.supervisor import Supervisor
 from worker.process.trials import AskServers
+from worker.service.ruleset import OutputsVerdict
 from worker.service.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -80,7 +81,7 @@ def _supervise_tasks(supervisor: Supervisor, settings: Settings, file: Path, sto
         try:
             while not (supervisor.has_met_refusal or stop.wait(0.1)):
                 supervisor.tend(flows)
-                supervisor.answer(lambda flow, topics: None)
+                supervisor.answer(lambda settings, topics: OutputsVerdict())
         finally:
             was_refused, ended_well = supervisor.has_met_refusal, supervisor.stop()
     return 0 if ended_well and not was_refused else 1

@@ -17,6 +17,7 @@ from worker.process.child import Child
 from worker.process.forks import ForkServer
 from worker.process.task import REFUSED, RESTART, RESTART_LOW_MEMORY, warm_up
 from worker.process.trials import AskServers, Trial
+from worker.service.ruleset import OutputsVerdict
 
 log = logging.getLogger(__name__)
 
@@ -141,11 +142,11 @@ class Supervisor:
             while len(tasks) < settings.tasks and all(task.is_wanted for task in tasks):
                 tasks.append(_SupervisedTask(self._forks, settings, len(tasks)))
 
-    def answer(self, judge: Callable[[str, frozenset[str]], str | None]) -> None:
+    def answer(self, judge: Callable[[Settings, frozenset[str]], OutputsVerdict]) -> None:
         """Answer the tasks that wait to take up rules. `judge` says what speaks against a flow
         writing these topics."""
         for task in self._tasks():
-            task.child.answer(partial(judge, task.settings.group))
+            task.child.answer(partial(judge, task.settings))
 
     def start_trial(self, ask: AskServers, path: Path, settings: Settings) -> Trial:
         return Trial(self._forks, ask, path, settings)

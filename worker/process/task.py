@@ -11,7 +11,6 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from typing import NamedTuple
 
 from worker.batch.pacing import Stop, in_background, stop_on_signals
 from worker.check import check_rules
@@ -22,6 +21,7 @@ from worker.metrics.instruments import Metrics
 from worker.metrics.server import STARTING, TaskStatus
 from worker.process import allocator, logs, memory, watchdog
 from worker.service import ruleset
+from worker.service.ruleset import OutputsVerdict
 from worker.service.worker import Worker
 from worker.state.connections import options_for
 
@@ -43,10 +43,7 @@ rules: [{name: r, when: "${a:equals('b')}", set: {c: d}}]
 """
 
 
-class OutputsVerdict(NamedTuple):
-    """The supervisor's answer to a task that has sent the topics which its rules would write."""
-
-    objection: str | None
+_WHILE_STOPPING = OutputsVerdict(has_old_settings=True)
 
 
 def warm_up() -> None:
@@ -140,7 +137,7 @@ class _SupervisorLink:
     def __init__(self, pipe: Connection, stop: Stop) -> None:
         self._pipe, self._stop = pipe, stop
         self._sending = threading.Lock()
-        self._objections: SimpleQueue[str | None] = SimpleQueue()
+        self._verdicts: SimpleQueue[OutputsVerdict] = SimpleQueue()
         self.status: Callable[[], TaskStatus] = lambda: STARTING
         threading.Thread(target=self._listen, name="supervisor", daemon=True).start()
 
@@ -150,18 +147,18 @@ class _SupervisorLink:
                 if message == REPORT:
                     self.report()
                 else:
-                    self._objections.put(message.objection)
+                    self._verdicts.put(message)
         self._stop.request()
-        self._objections.put(None)
+        self._verdicts.put(_WHILE_STOPPING)
 
     def report(self) -> None:
         with self._sending, suppress(OSError):
             self._pipe.send(self.status())
 
-    def judge_outputs(self, topics: frozenset[str]) -> str | None:
+    def judge_outputs(self, topics: frozenset[str]) -> OutputsVerdict:
         """Ask the supervisor, which alone knows the other flows. A task that stops need not ask."""
         if self._stop.requested:
-            return None
+            return _WHILE_STOPPING
         with self._sending, suppress(OSError):
             self._pipe.send(topics)
-        return self._objections.get()
+        return self._verdicts.get()

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 from worker.batch.pacing import Stop, Timer
 from worker.check import check_rules
@@ -34,8 +34,17 @@ log = logging.getLogger(__name__)
 _INTERVAL = 0.4
 _AGAIN_AFTER = 3.0
 
-JudgeOutputs = Callable[[frozenset[str]], str | None]
-"""Says how records would go round through other flows, if the rules wrote these topics."""
+
+class OutputsVerdict(NamedTuple):
+    """The supervisor's answer to a task that has sent the topics which its rules would write."""
+
+    circle: str | None = None
+    """How records would go round through other flows."""
+    has_old_settings: bool = False
+    """Whether the task's settings file has changed. New rules may rely on that change."""
+
+
+JudgeOutputs = Callable[[frozenset[str]], OutputsVerdict]
 
 
 @dataclass(frozen=True)
@@ -141,9 +150,9 @@ class RulesWatcher:
         self.pipeline = Pipeline(
             rules.chain, settings, topics.limits_of, schema_of, digest=rules.digest
         )
-        self._require_no_circle(self.pipeline)
+        self._ask_supervisor(self.pipeline)
         self._held_back: RuleSet | None = None
-        """Sound rules that wait for their topics, or for a state to be cleared."""
+        """Sound rules that wait for their topics or their settings, or for a state to be cleared."""
         self._again = Timer()
         self._guard: StrandingGuard | None = None
         self._adopting = threading.Lock()
@@ -229,10 +238,12 @@ class RulesWatcher:
         gc.collect()
         return load(self._settings, found, tables=self.current.sources)
 
-    def _require_no_circle(self, pipeline: Pipeline) -> None:
+    def _ask_supervisor(self, pipeline: Pipeline) -> OutputsVerdict:
         topics = frozenset(uses_of(pipeline).named)
-        if self._judge_outputs and (circle := self._judge_outputs(topics)):
-            raise _Circle(circle)
+        verdict = self._judge_outputs(topics) if self._judge_outputs else OutputsVerdict()
+        if verdict.circle:
+            raise _Circle(verdict.circle)
+        return verdict
 
     def _adopt(self, rules: RuleSet) -> None:
         if rules is not self.current:
@@ -243,14 +254,18 @@ class RulesWatcher:
                 self._schema_of,
                 digest=rules.digest,
             )
-            self._held_back = rules
+            is_new, self._held_back = rules is not self._held_back, rules
             self._again.set(_AGAIN_AFTER)
             with self._adopting:
                 before, after = outlines_of(self.current.chain), outlines_of(rules.chain)
                 guard = self._guard if before != after else None
                 if guard:
                     guard.require_nothing_stranded(before, after)
-                self._require_no_circle(pipeline)
+                verdict = self._ask_supervisor(pipeline)
+                if verdict.has_old_settings and rules.data != self.current.data:  # tables go on
+                    if is_new:
+                        log.info("the rules wait until the changed settings file is taken up")
+                    return
                 if uses_of(pipeline) != uses_of(self.pipeline):
                     self._topics.prepare(uses_of(pipeline))
                 if guard:
