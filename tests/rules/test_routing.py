@@ -213,7 +213,7 @@ def test_a_step_may_be_called_drop_until_a_to_could_mean_it():
         Processor({"steps": steps})
 
 
-def stateful(name, variable="n", **state):
+def stateful(name, variable="n", /, **state):
     total = f"${{getStateValue('{variable}'):plus(1)}}"
     return {"name": name, "state": {"initial": 0, **state}, "set": {variable: total}}
 
@@ -233,6 +233,8 @@ def only(name, attribute):
         ([stateful("a", key="#{p}")], [stateful("a", key="#{p}")], ["rekeyed"]),
         ([stateful("a")], [stateful("b"), stateful("a", "m")], ["taken-over", "afresh"]),
         ([only("a", "x"), only("b", "y")], [only("b", "x"), only("a", "y")], ["taken-over"] * 2),
+        ([stateful("a"), stateful("b")], [stateful("a", "m"), stateful("b")], []),
+        ([stateful("a")], [stateful("b"), stateful("a", "m", name="a")], ["afresh"]),
     ],
 )
 def test_what_new_rules_do_to_the_state(old, new, kinds):

@@ -54,14 +54,15 @@ def state_changes(old: Chain, new: Chain) -> list[StateChange]:
 def changes_between(before: Outlines, after: Outlines) -> list[StateChange]:
     added = [name for name in after if name not in before]
     is_renamed = not all(after[name].is_named for name in added)
-    found = [each for name, old in before.items() for each in _fate(name, old, after, is_renamed)]
+    found = [each for name in before for each in _fate(name, before, after, is_renamed)]
     return found + [
         StateChange(name, "afresh", f"the state {name!r} is new, and starts afresh")
         for name in added
     ]
 
 
-def _fate(name: str, old: StateOutline, after: Outlines, is_renamed: bool) -> Iterator[StateChange]:
+def _fate(name: str, before: Outlines, after: Outlines, is_renamed: bool) -> Iterator[StateChange]:
+    old = before[name]
     if (new := after.get(name)) is None:
         message = f"no step keeps the state {name!r} any more; to keep it, put that in state.name"
         yield StateChange(name, "orphaned", message, is_renamed)
@@ -75,8 +76,15 @@ def _fate(name: str, old: StateOutline, after: Outlines, is_renamed: bool) -> It
     if old.has_window != new.has_window:
         message = f"the state {name!r} gains or loses its window, so its values start afresh"
         yield StateChange(name, "rekeyed", message, True)
-    # The same work under another name means that names were moved, not that the step was edited.
-    heirs = (heir for heir, each in after.items() if _likeness(old, each) > _likeness(old, new))
+    if new.is_named and not old.is_named:  # the rules now say whose the state is
+        return
+    # The same work under another name means that names were moved, not that the step was edited,
+    # unless the state of that name did this work before too.
+    heirs = (
+        heir
+        for heir, each in after.items()
+        if _likeness(old, each) > max(_likeness(old, new), _likeness(old, before.get(heir, new)))
+    )
     if heir := next(heirs, None):
         message = (
             f"the state {name!r} passes to other rules, "
