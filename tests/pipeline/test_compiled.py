@@ -5,7 +5,6 @@ import itertools
 import json
 import random
 import time
-import traceback
 from types import SimpleNamespace
 
 import pytest
@@ -18,9 +17,7 @@ from worker.config.rules import RuleSpec, StepSpec
 from worker.config.rules_reader import parse_rules
 from worker.flowfile import Origin, Reading
 from worker.java.codecs import from_utf8
-from worker.pipeline.columns import Columns
 from worker.pipeline.compiled import DEFECT
-from worker.pipeline.records import Run
 from worker.pipeline.tracing import TRACE
 from worker.rules import Chain, Compiler
 from worker.rules.actions import ACTIONS, Content, Delete, Extract, JsonEdit, Rewrite, Set, keys_of
@@ -261,25 +258,16 @@ def test_random_rules_on_flowfiles_that_are_in_the_value(form):
     assert ordinary > 240
 
 
-def test_a_defect_in_the_generated_code_is_counted_and_shows_its_line():
+def test_a_defect_in_the_generated_code_is_counted_and_shows_its_line(caplog):
     built = pipeline({"set": {"a": "x"}})
     assert "def loop(" in inspect.getsource(built.compiled.plain)
     built.compiled.plain.__globals__["destinations"] = SimpleNamespace(
         known={}, sure_to_take=lambda *_: {}
     )
-    errors = []
-    ran = Run(INPUT, [message()])
-    built.compiled.plain(
-        Columns(ran.messages, None),
-        ran,
-        built.chain.ledger({}.get),
-        lambda _, e, matched: errors.append(e) or 0,
-        0,
-        0,
-    )
-    assert "destinations.of(to" in "".join(traceback.format_exception(errors[0]))
-    [ran] = run(built, message()).runs
-    assert (ran.left_loop, ran.outputs.ways) == ([DEFECT], ["success"])
+    [ran] = run(built, message(offset=0), message(offset=1)).runs
+    assert (ran.left_loop, ran.outputs.ways) == ([DEFECT] * 2, ["success"] * 2)
+    [logged] = caplog.messages
+    assert "AttributeError" in logged and "destinations.of(to" in logged
 
 
 def agrees_with_processor(rules, records):

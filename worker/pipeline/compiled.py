@@ -1,6 +1,8 @@
 """Takes one partition's messages through the loops that are generated for a set of rules."""
 
+import logging
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
@@ -19,6 +21,8 @@ from worker.pipeline.records import Run
 from worker.rules import Ledger
 from worker.rules.codegen import Culprit, Several, Unusual
 from worker.rules.timing import Overdue
+
+log = logging.getLogger(__name__)
 
 Settle = Callable[[Message, ExpressionError | None], int]
 """The general code for one message, and the error that it is known to fail with, if any. It returns
@@ -44,6 +48,7 @@ class Loops:
         code = (LoopCode if self._has_headers else InValueLoopCode)(parts)
         self.plain, self._fields = code.define(), code.fields
         self._culprits = code.culprits
+        self._has_logged = False
         self._branches = False
         self._unbranched = 0
         """How many messages the branching loop has taken since one last branched."""
@@ -69,7 +74,13 @@ class Loops:
             with draws:
                 size = settle(message, None)
             has_failed = run.unusual[message.offset() or 0].cause
-            run.left_loop.append("failure" if has_failed else _cause_of(error))
+            run.left_loop.append(cause := "failure" if has_failed else _cause_of(error))
+            if cause == DEFECT and not self._has_logged:  # the error's text may quote the record
+                self._has_logged, frames = True, "".join(traceback.format_tb(error.__traceback__))
+                kind = type(error).__name__
+                log.warning(
+                    "a defect in the generated code slows records: %s, at\n%s", kind, frames
+                )
             if type(error) is Several and self._has_headers:
                 self._branches, self._unbranched = True, 0
             return size
