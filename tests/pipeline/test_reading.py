@@ -1,6 +1,7 @@
 """Keys and headers that are not text, and the state keys that are made from them."""
 
 import base64
+import itertools
 
 import pytest
 
@@ -152,6 +153,46 @@ def test_nothing_is_published_or_stored_that_depends_on_lost_bytes(through, what
 def test_lost_bytes_do_no_harm_where_no_result_depends_on_them(through, rules):
     [(topic, headers, value)] = through(rules, holding(b"x\xc8"))
     assert (topic, headers["id"], value) == ("in.success", b"x\xc8", b"x\xc8")
+
+
+def test_a_result_that_holds_the_time_too_fails_however_fast_the_clock_runs():
+    rules = {"set": {"a": "${content():append(${now():toNumber()}):hash('MD5')}"}}
+    with pytest.raises(ExpressionError, match="the attribute 'a' is made from bytes"):
+        Processor(rules, clock=itertools.count(step=10**6).__next__).process(FlowFile({}, b"\xc8"))
+
+
+def test_a_record_that_ends_a_silence_is_checked_like_any_other(through):
+    state = {"initial": "", "time": "${at}", "idle": {"after": "1s", "to": "drop"}}
+    sent = [{"headers": [("at", at), ("id", id)]} for at, id in [(b"1", b"a"), (b"9000", b"\xc8")]]
+    outputs = through({"state": state, "set": {"a": "${id}"}}, *sent)
+    assert [topic for topic, _, _ in outputs] == ["in.success", "in.failure"]
+
+
+def test_chance_is_not_taken_for_lost_bytes(through):
+    first = {"name": "a", "set": {"id": "${UUID()}", "size": "${id:length()}"}}
+    last = {"name": "c", "set": {"coin": "${random():mod(2)}"}}
+    outputs = through({"steps": [first, keyed("k"), last]}, *[holding(b"\xc8")] * 60)
+    assert {topic for topic, _, _ in outputs} == {"in.success"}
+
+
+def test_a_record_with_a_binary_uuid_is_cloned(through):
+    outputs = through({"outputs": "b", "to": ["success", "b"]}, {"headers": [("uuid", b"\xc8")]})
+    assert [topic for topic, _, _ in outputs] == ["in.success", "in.b"]
+
+
+@pytest.mark.parametrize(
+    ("value", "answer"),
+    [
+        ("${kafka.key:isNull():or(${content():isEmpty()})}", b"false"),
+        ("${kafka.key:startsWith('x'):ifElse('yes', 'no')}", b"yes"),
+        ("${content():contains('\ufffd')}", b"true"),
+        ("".join(f"${{h{n}}}" for n in range(30)), b"0"),
+    ],
+)
+def test_bytes_that_are_only_compared_or_passed_on_stay_in_the_generated_loop(value, answer):
+    sent = message([("h0", b"0"), ("trace", b"\xc8")], b"x\xc8", b"x\xc8")
+    results = run(pipeline({"set": {"a": value}}), sent)
+    assert (published(results)[0][1]["a"], results.runs[0].left_loop) == (answer, [])
 
 
 def test_text_that_is_cut_inside_an_emoji_passes(through):

@@ -237,7 +237,27 @@ class Code:
         if takes_content_bytes(node, self._functions):
             data = self._assign("flowfile.readable", Kind.TEXT, nullable=False)
             return self._calls(data, node.calls[1:])
+        if self._context.dialect == "strict" and (compared := self._compared(node)):
+            return self._calls(*compared)
         return self._calls(self.node(node.subject) if node.subject else None, node.calls)
+
+    def _compared(self, chain: CallChain) -> tuple[Operand, Sequence[Call]] | None:
+        """Return the subject and the calls of a chain that only compares the content or the key
+        with constants. No byte of them can reach its result, so they need not be text."""
+        first: Node
+        match chain.subject, chain.calls:
+            case None, (Call("content") as first, test, *rest):
+                read: Callable[..., str | None] = runtime.content_to_compare
+            case Attribute(Literal("kafka.key")) as first, (test, *rest):
+                read = runtime.key_to_compare
+            case _:
+                return None
+        is_constant = all(isinstance(argument, Literal) for argument in test.arguments)
+        if not is_constant or self._functions[test.name].returns is not Kind.BOOLEAN:
+            return None
+        self._place = (first.start, first.end)
+        code = f"{self.bind(read)}({self.bind(self._context)}, attributes, flowfile)"
+        return self._assign(code, Kind.TEXT, nullable=chain.subject is not None), (test, *rest)
 
     def coerce(self, operand: Operand, kind: Kind) -> Operand:
         name, have = operand.code, operand.kind

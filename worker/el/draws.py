@@ -5,7 +5,8 @@ handle would have to be drawn twice, and so be one in a hundred.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 _Value = TypeVar("_Value")
@@ -19,6 +20,8 @@ class _Draws(threading.local):
         """The draws that have been made. A caller that may give an evaluation up clears the list
         beforehand."""
         self.again: list[tuple[object, Any]] = []
+        self.moment: int | None = None
+        """The nanoseconds since 1970 at which `now()` stands still, if it does."""
 
     def __enter__(self) -> None:
         """Inside `with`, the draws that were `made` come again, in their order."""
@@ -26,6 +29,17 @@ class _Draws(threading.local):
 
     def __exit__(self, *_: object) -> None:
         self.again = []
+
+    @contextmanager
+    def aside(self, again: Sequence[tuple[object, Any]], moment: int | None) -> Iterator[None]:
+        """Give these draws and this moment to an evaluation that interrupts another, and leave the
+        other's as they are."""
+        before = self.made, self.again, self.moment
+        self.made, self.again, self.moment = [], list(reversed(again)), moment
+        try:
+            yield
+        finally:
+            self.made, self.again, self.moment = before
 
 
 draws = _Draws()

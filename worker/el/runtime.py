@@ -9,7 +9,7 @@ from worker.el.failures import ExpressionSource, discreet
 from worker.errors import ExpressionError, WorldError
 from worker.errors.budget import check_time
 from worker.flowfile import FlowFile
-from worker.java import numbers, text
+from worker.java import codecs, numbers, text
 
 _FEW = 8
 
@@ -28,6 +28,20 @@ def look_up(
     if (value := flowfile.implicit(name)) is not None:
         return value
     return fallback(context, name)
+
+
+def key_to_compare(
+    context: Context, attributes: Mapping[str, str], flowfile: FlowFile
+) -> str | None:
+    """What `${kafka.key}` reads in the strict dialect, with no replacement noticed."""
+    if flowfile.key is None or flowfile.reading.key:
+        return look_up(context, attributes, flowfile, "kafka.key")
+    return codecs.to_compare(flowfile.key)
+
+
+def content_to_compare(context: Context, attributes: Mapping[str, str], flowfile: FlowFile) -> str:
+    """What `content()` reads, with no replacement noticed."""
+    return codecs.to_compare(flowfile.readable).removeprefix("\ufeff")
 
 
 def fallback(context: Context, name: str) -> str | None:

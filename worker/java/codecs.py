@@ -60,8 +60,7 @@ def as_bytes(text: str | bytes) -> bytes:
 
 
 def from_utf8(data: bytes) -> str:
-    """Decode as Java does. A malformed sequence becomes U+FFFD. Java gives one for a surrogate;
-    Python would, three."""
+    """Decode as `to_compare` does, but so that a replacement is noticed."""
     try:
         return data.decode()
     except UnicodeDecodeError:
@@ -69,6 +68,14 @@ def from_utf8(data: bytes) -> str:
     pieces = _ENCODED_SURROGATE.sub(b"\xff", data).split(REPLACEMENT.encode())
     lost = _for_bytes.get()
     return REPLACEMENT.join(p.decode(errors="replace").replace(REPLACEMENT, lost) for p in pieces)
+
+
+def to_compare(data: bytes) -> str:
+    """Decode as Java does, for a text that is only compared. A malformed sequence becomes U+FFFD.
+    Java gives one for a surrogate; Python would, three."""
+    if b"\xed" in data:
+        data = _ENCODED_SURROGATE.sub(b"\xff", data)
+    return data.decode(errors="replace")
 
 
 def url_encode(text: str) -> str:

@@ -17,10 +17,6 @@ from worker.pipeline.records import Record
 from worker.pipeline.retry import without_reserved
 from worker.rules import Change
 
-FEW_HEADERS = 20
-"""The number of header names beyond which looking for each costs more than decoding every
-header."""
-
 pack = msgspec.msgpack.Encoder().encode
 """An encoder that serves only as the quickest way to add up the bytes of headers. It raises on half
 a surrogate pair."""
@@ -52,13 +48,13 @@ class HeadersFormat:
         if hex_headers:
             self.is_hex = lru_cache(maxsize=1024)(compile_pattern(hex_headers).matches)
         # Clones and provenance events read the uuid.
-        self._reads = None if reads is None or len(reads) > FEW_HEADERS else {*reads, "uuid"}
+        self._reads = None if reads is None else {*reads, "uuid"}
 
     def decode(self, record: Record) -> None:
         record.flowfile.content = (content := record.message.value()) or b""
         record.flowfile.tombstone = content is None
         record.flowfile.attributes = attributes = dict(without_reserved(record.headers))
-        for name in attributes if self._reads is None else self._reads:
+        for name in attributes if self._reads is None else attributes.keys() & self._reads:
             if (value := attributes.get(name)) is not None:
                 is_hex = self.is_hex and self.is_hex(name)
                 attributes[name] = value.hex() if is_hex else from_utf8(value)

@@ -20,7 +20,7 @@ from worker.flowfile import AS_TEXT, IMPLICIT, FlowFile, Origin
 from worker.kafka.records import Outputs
 from worker.pipeline.decoding import origin_of
 from worker.pipeline.destinations import Destinations
-from worker.pipeline.formats import FEW_HEADERS, Format, HeadersFormat, size_of
+from worker.pipeline.formats import Format, HeadersFormat, size_of
 from worker.pipeline.reading import Readings
 from worker.pipeline.records import Run
 from worker.pipeline.tracing import TRACE, trace_of
@@ -34,6 +34,10 @@ _FROM_ORIGIN = IMPLICIT - {"fileSize", "kafka.key", "kafka.tombstone"}
 _NOWHERE = Origin("", 0, 0, 0)
 """The origin that stands in where the rules read none of it. Having an origin is what makes a
 FlowFile a record."""
+
+_FEW_HEADERS = 20
+"""The number of header names beyond which looking for each costs more than going through a record's
+headers."""
 
 _SLIGHT = 1024
 """The bytes that the rules may add to a record before it needs a closer look. A record takes about
@@ -163,10 +167,11 @@ class LoopCode:
         code.upkeep("attributes = headers.copy()")
         if reads is not None:
             reads = (reads - self._steps.overwritten) | self._always_read
-        if reads is None or len(reads) > FEW_HEADERS:
+        if reads is None or len(reads) > _FEW_HEADERS:
             in_hex = f"raw.hex() if {code.bind(is_hex)}(name) else " if is_hex else ""
+            is_read = "" if reads is None else f" and name in {code.bind(reads)}"
             with code.block("for name, raw in headers.items():"):
-                code.line(f"if raw is not None: attributes[name] = {in_hex}raw.decode()")
+                code.line(f"if raw is not None{is_read}: attributes[name] = {in_hex}raw.decode()")
             return
         for name in sorted(reads):
             bound, text = code.bind(name), code.variable()

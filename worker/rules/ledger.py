@@ -62,8 +62,10 @@ class Ledger(dict[Slot, Variables]):
             self[slot] = after
 
     def before_input(self, slot: Slot) -> Variables | None:
-        """What a slot held before the input in hand, if it has been read."""
-        return next((before for each, before in self._undo if each == slot), self.get(slot))
+        """What a slot held when the input in hand entered the steps, if it has been read. The
+        states that it found overdue had closed by then."""
+        undo = self._undo[self._saved.writes :]
+        return next((before for each, before in undo if each == slot), self.get(slot))
 
     def replace(self, slot: Slot, variables: Variables) -> None:
         self._undo.append((slot, self[slot]))

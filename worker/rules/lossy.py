@@ -6,6 +6,7 @@ hashed on the way, and it may really have been in the input. So once something h
 the rules run again with another character in its place. What then differs depends on what was lost.
 """
 
+import time
 from collections.abc import Callable, Container
 
 from worker.config.rules import DROP
@@ -58,12 +59,14 @@ class LossGuard:
         """
         if replacements.count == self._replacements:
             return
-        drawn = draws.made.copy()
+        moment = time.time_ns()
 
         def results(*, marking: bool) -> dict[tuple[object, str], object]:
-            draws.made[:] = drawn
             try:
-                with draws, marking_replacements(lost_bytes=marking, half_pairs=False):
+                with (
+                    draws.aside(draws.made, moment),
+                    marking_replacements(lost_bytes=marking, half_pairs=False),
+                ):
                     return _results(*self._run(ledger, Step.run), reasons)
             except (ExpressionError, Overdue) as error:
                 if getattr(error, "code", None) == TOO_SLOW:
@@ -72,7 +75,7 @@ class LossGuard:
 
         plain, marked = results(marking=False), results(marking=True)
         if differing := [place for place in plain if plain[place] != marked.get(place)]:
-            again = results(marking=False)  # the time differs whatever was lost
+            again = results(marking=False)  # draws too many to keep differ whatever was lost
             if what := next((at[1] for at in differing if plain[at] == again.get(at)), None):
                 message = f"{what} is made from bytes that are not UTF-8 text; {_REMEDY}"
                 raise ExpressionError(message, code="not-text")
@@ -99,7 +102,7 @@ class LossGuard:
                 pass
             return []
 
-        with marking_replacements(lost_bytes=marking, half_pairs=marking):
+        with draws.aside((), None), marking_replacements(lost_bytes=marking, half_pairs=marking):
             self._run(ledger, visit)
         return keys
 
@@ -116,12 +119,13 @@ class LossGuard:
 def _results(
     changes: list[Change], state: Ledger, reasons: Container[str | None]
 ) -> dict[tuple[object, str], object]:
-    """Return each value that is published or stored, by its output or slot and by what it is."""
+    """Return each value that is published or stored, by its output or slot and by what it is. A
+    clone's `uuid` is left out: it is only a new name, and no rule has asked for it."""
     found: dict[tuple[object, str], object] = {}
     for number, change in enumerate(each for each in changes if each.to != DROP):
         found[number, "the new key"], found[number, "the new content"] = change.key, change.content
         for name, text in change.set.items():
-            if name not in change.deleted and name not in reasons:
+            if name not in change.deleted and name not in reasons and name != "uuid":
                 found[number, f"the attribute {name!r}"] = text
     for slot, variables in state.items():
         found |= {(slot, f"the variable {name!r}"): text for name, text in variables.items()}

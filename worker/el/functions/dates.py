@@ -12,6 +12,7 @@ from worker.el.dateformats import (
     pattern_to_read,
     verify_parse_pattern,
 )
+from worker.el.draws import draws
 from worker.el.registry import Example, Param, function, in_nifi
 from worker.el.values import Date, Instant, Kind, Value
 from worker.errors import ExpressionError
@@ -73,7 +74,7 @@ def _shifted(date: Date, duration: Duration, zone: Zone, direction: int) -> Date
 def now(context: Context) -> Date:
     """The current date and time, to the millisecond."""
     global _latest
-    millis, date = context.clock() // _MILLI, _latest
+    millis, date = (draws.moment or context.clock()) // _MILLI, _latest
     if millis != date:
         date = _latest = Date(millis)
     return date
