@@ -152,7 +152,7 @@ class RulesWatcher:
         )
         self._ask_supervisor(self.pipeline)
         self._held_back: RuleSet | None = None
-        """Sound rules that wait for their topics or their settings, or for a state to be cleared."""
+        """Sound rules that wait for their topics, their settings, or a state to be cleared."""
         self._again = Timer()
         self._guard: StrandingGuard | None = None
         self._adopting = threading.Lock()
