@@ -132,6 +132,8 @@ def test_steps_state_and_parameters_are_edited_with_a_warning_before_state_is_lo
     editor.field("Step name").fill("count")
     editor.button("Save").click()
     expect(editor.dialog).to_contain_text("No step keeps the state 'main' any more")
+    expect(editor.dialog).to_contain_text("a worker refuses these rules")
+    expect(editor.dialog).not_to_contain_text("take it up within seconds")
     editor.button("Cancel").click()
     editor.button("Keep the state").click()
     expect(editor.field("State name")).to_have_value("main")

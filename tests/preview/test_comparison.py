@@ -178,6 +178,7 @@ def test_an_export_that_neither_side_reads_is_warned_of(offline, tmp_path):
 def test_a_state_that_would_start_afresh_is_a_difference_by_itself(compare):
     found = compare(COUNTING, {**COUNTING, "name": "renamed"}, numbered(2))
     assert (found["changed"], found["differs"]) == (0, True)
+    assert "a worker refuses these rules" in found["states"][0]["warnings"][0]
     assert "starts afresh" in found["states"][1]["warnings"][0]
 
 

@@ -234,7 +234,7 @@ class Editor:
             return None
         changes = state_changes(old, new) if old else []
         return [
-            replace(change, message=judge.hidden.unmask(change.message))
+            replace(change, message=judge.hidden.unmask(change.warning))
             for change in changes
             if change.kind != "afresh"
         ]

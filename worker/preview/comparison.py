@@ -239,7 +239,7 @@ class RulesComparison:
         """Return the states that differ or have a warning."""
         states: dict[str, State] = {}
         for change in state_changes(self.before.chain, self.after.chain):
-            states.setdefault(change.state, State(change.state)).warnings.append(change.message)
+            states.setdefault(change.state, State(change.state)).warnings.append(change.warning)
         for name, message in _new_ttls(self.before.chain, self.after.chain):
             states.setdefault(name, State(name)).warnings.append(message)
         for name, slots in groupby(self._state.written(), key=lambda slot: slot[0]):

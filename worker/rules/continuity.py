@@ -41,6 +41,12 @@ class StateChange:
     """Whether the rules go on counting without the stored values, and do not say that this is
     meant. A state that is given a new `state.name` says so, and so does one that is removed."""
 
+    @property
+    def warning(self) -> str:
+        """The message for somebody who has yet to deploy the change."""
+        refusal = ". While it has values, a worker refuses these rules, and cannot start on them"
+        return self.message + refusal * self.strands_values
+
 
 def outlines_of(chain: Chain) -> Outlines:
     return {step.state_name: _outline(step) for step in chain.steps if step.state}

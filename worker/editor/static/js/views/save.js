@@ -107,6 +107,7 @@ async function review() {
   const { diff } = preview;
   const warnings = located(preview.warnings, draft);
   const losses = stateWarnings(preview.state_changes);
+  if (preview.state_changes.some((change) => change.strands_values)) fill(help);
   const total = warnings.length + losses.length;
   const lines = (sign) => count(diff.filter(([first]) => first === sign).length, "line");
   const accept = h("input", { type: "checkbox" });
