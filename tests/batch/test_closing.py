@@ -167,6 +167,20 @@ def test_a_device_whose_clock_is_ahead_is_not_silent_while_it_sends(flow):
     assert [message.key() for message in flow.read(1)] == [b"other"]
 
 
+@pytest.mark.parametrize("how", ["reload", "restart"])
+def test_a_shorter_wait_applies_to_the_keys_that_are_stored(flow, how):
+    keys, at = sorted(map(str, range(2500))), int(time.time() * 1000)  # several pages of them
+    worker = start(flow, timed(idle={"after": "1h", "to": "success"}))
+    flow.send(flowfile(k=key, at=at) for key in keys)
+    wait_until(lambda: len(flow.table()) == len(keys), "all are stored")
+    if how == "reload":
+        worker.write_rules(rules(SILENCE))
+    else:
+        worker.stop()
+        start(flow, SILENCE)
+    assert reports(flow, len(keys), "state.last") == [(key, at, 1) for key in keys]
+
+
 def test_live_traffic_that_ends_in_a_transactions_marker(flow):
     worker = start(flow, SILENCE).wait_ready()
     now = int(time.time() * 1000)

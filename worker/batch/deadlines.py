@@ -10,6 +10,7 @@ from worker.batch.pacing import Timer
 from worker.batch.protocol import StateProtocol
 from worker.batch.publisher import Publisher
 from worker.batch.reader import Conflict
+from worker.batch.rescheduling import Rescheduler
 from worker.flowfile.variables import Slot
 from worker.kafka.records import Partition
 from worker.metrics.instruments import Metrics
@@ -31,6 +32,7 @@ class Timekeeper:
         self._state = state
         self._publisher = publisher
         self._metrics = metrics
+        self._rescheduler = Rescheduler(state)
         self._look = Timer()
         self._time = FlowTime()
         self._last_known = math.nan
@@ -55,6 +57,7 @@ class Timekeeper:
         self._look.set(_LOOK_EVERY)  # however long that took
         if self._rules != id(pipeline):
             self._rules, self._passed_over = id(pipeline), (0, b"")
+            self._rescheduler.follow(pipeline.chain)
         if self._clock.first_partition in assigned and self._time.now >= 0:
             with suppress(Conflict):  # a record has just come for one of them
                 self._close_due(pipeline, prepare)
@@ -71,6 +74,10 @@ class Timekeeper:
     def _close_due(self, pipeline: Pipeline, prepare: Callable[[], object]) -> None:
         """Close a batch of due states. If more are left, the next one follows one batch of the
         input."""
+        while not self._rescheduler.is_done:  # until then, states would close out of order
+            self._rescheduler.step(pipeline.chain)
+            if self._look.due:
+                return
         names = list(pipeline.chain.timings)
         until = self._stored_time() if len(names) > 1 else self._time.now
         while until >= 0 and (slots := self._due(names, until)) is not None:

@@ -126,6 +126,13 @@ class Store:
                 break
         return keys
 
+    def scan_closing(self, cursor: bytes) -> tuple[bytes, list[bytes]]:
+        """Return the next cursor, and a page of the state keys that close. A scan starts and ends
+        at the cursor `0`."""
+        [(cursor, flat)] = self.read(("ZSCAN", self.layout.index, cursor, "COUNT", PAGE))
+        pairs = zip(flat[::2], map(float, flat[1::2]), strict=True)
+        return cursor, [key for key, at in pairs if at < 0]
+
     def scan(self, start: bytes) -> Iterator[list[bytes]]:
         """Yield the keys with this start, in pages, some of which are empty. A key may come
         twice."""
