@@ -454,6 +454,14 @@ def test_a_sample_that_leaves_the_loop_is_drawn_once(draw):
     assert 400 < sum(topic == "in.audit" for topic, _, _ in outputs) < 600  # six deviations
 
 
+def test_conditions_of_rules_that_apply_together_are_drawn_once():
+    coin = "${random():mod(2):equals(0)}"
+    rules = [{"name": name, "when": coin, "set": {name: "yes"}} for name in "ab"]
+    built = pipeline({"policy": "use_original", "rules": rules})
+    outputs = published(run(built, *(message(offset=n) for n in range(1000))))
+    assert 165 < sum(headers.keys() >= {"a", "b"} for _, headers, _ in outputs) < 335  # of 250
+
+
 def test_a_clone_uses_up_no_number():
     state = {"initial": "", "key": "${kafka.key}"}
     steps = [{"name": "number", "set": {"n": "${nextInt()}"}}, {"state": state, "to": ["a", "b"]}]

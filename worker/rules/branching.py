@@ -108,8 +108,8 @@ class BranchingCode(StepsCode):
         with self._each_element(step, plan.split):
             return self._send(step, plan.to)
 
-    def _judged(self, step: Step) -> None:
-        super()._judged(step)
+    def _judged(self, step: Step, hit: str = "0") -> None:
+        super()._judged(step, hit)
         self._write_state(step)
         self._put("(left if type(to) is str else waiting[to])")
 

@@ -273,7 +273,10 @@ class StepsCode:
                     self._matched(step, code.bind((rule,)))
                     self._plan(step, step.plan(rule))
             with code.block("else:"):
-                (self._judged if step.policy == "use_original" else self._several)(step)
+                if step.policy == "use_original":
+                    self._judged(step, "hit")
+                else:
+                    self._several(step)
 
     def _culprit(self, step: Step, expression: Expression, place: str) -> Culprit | None:
         """A tombstone may excuse an expression that reads the content. A trace and a table's misses
@@ -387,10 +390,11 @@ class StepsCode:
         for bound, value in stored.items():
             code.line(f"after[{bound}] = {value}")
 
-    def _judged(self, step: Step) -> None:
-        """Write a call of the step's own code, which chooses the rules and evaluates them."""
+    def _judged(self, step: Step, hit: str = "0") -> None:
+        """Write a call of the step's own code, which evaluates the rules that match. It chooses
+        them too, unless `hit` has their bits: a condition must not be tested twice."""
         code = self._code
-        code.line(f"to, later, matched, values = judge({code.bind(step)}, flowfile, state)")
+        code.line(f"to, later, matched, values = judge({code.bind(step)}, flowfile, state, {hit})")
         self._matched(step, "matched")
         self._took(step)
 
@@ -423,9 +427,12 @@ def _choices(value: Expression | str) -> set[str] | None:
 
 
 def _judge(
-    step: Step, flowfile: FlowFile, state: Variables
+    step: Step, flowfile: FlowFile, state: Variables, hit: int
 ) -> tuple[Target, Change, Sequence[Rule], Variables]:
-    matched = step.index.match(flowfile, state)
+    if hit:
+        matched = [rule for number, rule in enumerate(step.rules) if hit >> number & 1]
+    else:
+        matched = step.index.match(flowfile, state)
     plan = step.only_plan(matched)
     if plan is None or not plan.has_one_way:
         raise Unusual("clones")
