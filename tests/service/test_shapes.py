@@ -68,6 +68,7 @@ def test_a_nul_does_not_end_the_value_of_a_header(flow):
 
 def test_a_worker_with_no_redis_gives_the_same(new_flow):
     rules = {
+        "dialect": "nifi",  # which lets a copy of bytes that are not text pass
         "set": {"saw": "${r}/${fileSize}/${kafka.offset}/${entryDate}", "x": "${n:repeat(${n})}"},
         "delete": "tmp",
         "rules": [
