@@ -128,9 +128,10 @@ def test_rules_that_come_with_changed_settings_never_run_under_the_old_ones(work
     assert not worker.logs("reloaded the rules")
     flow.send([flowfile()])
     flow.read(1)
-    worker.mounted.update(a=mapped)
-    worker.wait_for_log("stopped")
+    os.kill(*worker.pids(flow.group), signal.SIGKILL)
     flow.send([flowfile()])
+    worker.wait_for_log("have a new output")
+    worker.mounted.update(a=mapped)
     flow.read(1, europe)
     assert f"{flow.input}.eu" not in flow.kafka.admin.list_topics(timeout=10).topics
 

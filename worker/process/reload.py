@@ -125,6 +125,8 @@ class SettingsWatcher:
                 if _content_of(path) == each.data:
                     self._accepted[path] = changed
                     return OutputsVerdict()
+                has_new_topics = not topics <= each.flow.outputs
+                return OutputsVerdict(has_old_settings=True, has_new_topics=has_new_topics)
         return OutputsVerdict(has_old_settings=True)
 
     def _read(self) -> dict[Path, _Content]:

@@ -42,6 +42,9 @@ class OutputsVerdict(NamedTuple):
     """How records would go round through other flows."""
     has_old_settings: bool = False
     """Whether the task's settings file has changed. New rules may rely on that change."""
+    has_new_topics: bool = False
+    """Whether the rules would then write a topic that the flow has not, and the change may name
+    another in its place."""
 
 
 JudgeOutputs = Callable[[frozenset[str]], OutputsVerdict]
@@ -150,7 +153,10 @@ class RulesWatcher:
         self.pipeline = Pipeline(
             rules.chain, settings, topics.limits_of, schema_of, digest=rules.digest
         )
-        self._ask_supervisor(self.pipeline)
+        if self._ask_supervisor(self.pipeline).has_new_topics:  # a task that is started again
+            raise ServiceError(
+                "the rules have a new output, and wait for the changed settings file"
+            )
         self._held_back: RuleSet | None = None
         """Sound rules that wait for their topics, their settings, or a state to be cleared."""
         self._again = Timer()
