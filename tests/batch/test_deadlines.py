@@ -6,7 +6,8 @@ from unittest.mock import Mock
 from worker.batch.clock import FlowTime
 from worker.batch.deadlines import Timekeeper
 
-PIPELINE = SimpleNamespace(chain=SimpleNamespace(timings=dict.fromkeys(["minute", "hour", "day"])))
+TIMINGS = dict.fromkeys(["minute", "hour", "day"], SimpleNamespace(wait=0))
+PIPELINE = SimpleNamespace(chain=SimpleNamespace(timings=TIMINGS))
 
 
 def closed_in_a_tick(slots, holders=()):
@@ -15,6 +16,7 @@ def closed_in_a_tick(slots, holders=()):
     clock.read.return_value = FlowTime(10, 10)
     state.reader.look.return_value.found.holders = holders or {}
     state.store.closing = lambda *_: list(slots)
+    state.store.scan_closing.return_value, state.store.values.return_value = (b"0", []), {}
     state.store.layout.slot = lambda key: key
 
     def close(page, *_):

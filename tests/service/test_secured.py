@@ -77,8 +77,11 @@ def test_the_listed_rights_are_enough_and_no_secret_shows(flow, tmp_path):
     names = ("KAFKA__SASL_PASSWORD", "REDIS__PASSWORD")
     environment = {f"UPDATE_ATTRIBUTE_{name}_FILE": str(tmp_path / "secret") for name in names}
     flow.send([flowfile(c="a"), flowfile(c=""), flowfile(c="b")])
-    worker = flow.start(RULES, kafka=kafka, redis=redis, environment=environment)
+    idle = {"name": "idle", "state": {"initial": "", "idle": {"after": "1h", "to": "drop"}}}
+    rules = {"steps": [EACH, {**idle, "set": {"alive": "yes"}}, *RULES["steps"][1:]]}
+    worker = flow.start(rules, kafka=kafka, redis=redis, environment=environment)
     flow.assert_counted_once(2)
+    worker.wait_until(lambda: "cmdstat_zscan" in flow.redis.client.info("commandstats"))
     flow.read(1, flow.failure)
 
     def failures(*options):

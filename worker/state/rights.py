@@ -18,6 +18,7 @@ def refusals(store: Store) -> Iterator[str]:
     harmless: list[Command] = [
         *(("GET", layout.format), ("WATCH", layout.status, lock), ("UNWATCH",)),
         *reads(layout, [state], [lock]),
+        ("ZSCAN", layout.index, 0, "COUNT", 1),
         *(("SCAN", 0, "MATCH", layout.probe, "COUNT", 1), ("PTTL", state), ("MULTI",), ("EXEC",)),
     ]
     writes: list[Command] = [
