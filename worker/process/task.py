@@ -76,9 +76,10 @@ def work(
 ) -> None:
     """Run the worker under its two watches. `restart` ends this process at once, and is told
     whether the next runs with low memory."""
+    was_signalled = watchdog.note_signals()
 
     def break_off(next_low_memory: bool) -> None:
-        if stop.requested:
+        if stop.requested or was_signalled():
             log.warning(
                 "stopped at once instead, as asked; the next worker takes the batch in hand"
             )

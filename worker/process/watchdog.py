@@ -7,6 +7,8 @@ safe at any moment, as a crash is.
 """
 
 import logging
+import os
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -27,6 +29,23 @@ def patience(settings: Settings) -> int:
     call."""
     own = (settings.kafka.get(name, "") for name in _TIME_OUTS)
     return 2 * max([10, *(int(value) // 1000 for value in own if value.isdecimal())])
+
+
+def note_signals() -> Callable[[], bool]:
+    """Return a function that says whether SIGTERM or SIGINT has come since. Python runs their
+    handlers on the main thread alone, and so not while that hangs."""
+    reader, writer = os.pipe()
+    for end in reader, writer:
+        os.set_blocking(end, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+
+    def was_signalled() -> bool:
+        try:
+            return not {signal.SIGTERM, signal.SIGINT}.isdisjoint(os.read(reader, 65_536))
+        except BlockingIOError:
+            return False
+
+    return was_signalled
 
 
 def watch(
