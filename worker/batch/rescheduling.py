@@ -19,31 +19,27 @@ class Rescheduler:
     def __init__(self, state: StateProtocol) -> None:
         self._state = state
         self._waits: dict[str, int] = {}
-        self._cursor: bytes | None = None
-        """Where the pass goes on, or None if it is complete."""
+        self.is_done = True
+        self._cursor = b"0"
         self._status: Status | None = None
 
     def follow(self, chain: Chain) -> None:
         waits = {name: timing.wait for name, timing in chain.timings.items()}
         if any(name not in self._waits or wait < self._waits[name] for name, wait in waits.items()):
-            self._cursor = b"0"
+            self.is_done, self._cursor = False, b"0"
         self._waits = waits
-
-    @property
-    def is_done(self) -> bool:
-        return self._cursor is None
 
     def step(self, chain: Chain) -> None:
         """Take the next page of the pass. Raises a `TransientError`, and then keeps its place."""
         state, store = self._state, self._state.store
         status = state.reader.read().found.status
-        if status != self._status or self._cursor is None:  # a repair has made a new index
+        if status != self._status:  # a repair has made a new index
             self._status, self._cursor = status, b"0"
         cursor, keys = store.scan_closing(self._cursor)
         stored = store.values(keys).items()
         if late := [store.layout.slot(k) for k, v in stored if v and self._is_late(chain, k, v)]:
             state.commit(partial(_reschedule, chain, late), late)
-        self._cursor = None if cursor == b"0" else cursor
+        self.is_done, self._cursor = cursor == b"0", cursor
 
     def _is_late(self, chain: Chain, key: bytes, value: Value) -> bool:
         slot = self._state.store.layout.slot(key)
