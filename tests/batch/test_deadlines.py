@@ -14,7 +14,7 @@ def closed_in_a_tick(slots, holders=()):
     """A function that has the timekeeper look once more, and gives the batches so far."""
     clock, state, batches = Mock(first_partition=0), Mock(), []
     clock.read.return_value = FlowTime(10, 10)
-    state.reader.look.return_value.found.holders = holders or {}
+    state.reader.look.return_value.holders = holders or {}
     state.store.closing = lambda *_: list(slots)
     state.store.scan_closing.return_value, state.store.values.return_value = (b"0", []), {}
     state.store.layout.slot = lambda key: key

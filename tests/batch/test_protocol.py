@@ -50,7 +50,7 @@ def test_without_transactions_a_crash_counts_nothing_twice(flow, point):
 
 
 @pytest.mark.parametrize(
-    "point", ["state read", "locked", "ticket taken", "checked", "offsets sent", "committed"]
+    "point", ["state read", "locked", "ticket sent", "checked", "offsets sent", "committed"]
 )
 def test_a_zombie_that_wakes_after_any_step(kafka_flow, point):
     flow = kafka_flow
@@ -324,7 +324,10 @@ def test_slow_rules_give_up_their_turn_before_the_batch_is_through(proxied_flow)
     flow, traps = proxied_flow, [proxied_flow.trap_write() for _ in range(2)]
     slow = "${allDelineatedValues(${text}, ','):toUpper():count()}"
     flow.send([flowfile(text="a," * 1000)] * 1000)
-    worker = flow.start({**COUNTING, "set": {**COUNTING["set"], "slow": slow}})
+    rules = {**COUNTING, "set": {**COUNTING["set"], "slow": slow}}
+    worker = flow.start(
+        rules, module="tests.service.halting", environment={"RULES_IN_A_TURN": "0.02"}
+    )
     for trap in traps:  # one collision alone is no reason to take turns
         flow.collide(trap)
     flow.assert_counted_once(1000)

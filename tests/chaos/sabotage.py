@@ -18,7 +18,7 @@ def without_check():
     from worker.batch.protocol import StateProtocol
 
     assert StateProtocol._check
-    StateProtocol._check = lambda self, lock, ticket: self._tickets.unaccounted(ticket)
+    StateProtocol._check = lambda self, lock: self.reader.tickets.read_back()
 
 
 def without_replay():

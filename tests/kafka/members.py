@@ -21,7 +21,7 @@ def member(closing, topic, properties, **options):
         source.commit({partition: marked(offset) for partition, offset in offsets.items()})
 
     source = Source(
-        servers.clients,
+        servers.observer,
         settings,
         lambda gone: None,
         positions=servers.positions,

@@ -19,8 +19,9 @@ def test_a_refused_commit_of_offsets_ends_the_batch():
     sink = Sink(Clients(settings), refuse)
     sink.fit({"out": Limits(max_bytes=100_000)})
     sink.send(())
+    sink.prepare({("in", 0): Position(1)}, None)
     with pytest.raises(RetryableKafkaError, match="rebalancing"):
-        sink.commit({("in", 0): Position(1)}, None)
+        sink.commit()
     sink.fit({"out": Limits(max_bytes=200_000)})  # which would raise, with a batch in hand
 
 

@@ -59,7 +59,18 @@ inline multi(watched, unchanged) {
 #endif
 }
 
-inline take_ticket() { tickets[ticket_end] = b; ticket_end++; mine = ticket_end }
+inline send_ticket() { atomic { tickets[ticket_end] = b; ticket_end++; mine = ticket_end } }
+
+inline send_state() {
+    atomic { if :: fate[b] == OPEN -> changelog[changelog_end] = b; changelog_end++ :: else fi }
+}
+
+/* The two records go to different topics, so either may be there first. */
+#if REPAIRS
+inline publish() { if :: send_ticket(); send_state() :: send_state(); send_ticket() fi }
+#else
+inline publish() { send_ticket() }                     /* only a repair reads the state topic */
+#endif
 
 proctype Batch(byte b) {
     bit watched, held;
@@ -79,7 +90,7 @@ proctype Batch(byte b) {
         if :: !ok -> goto done :: else fi;
         TIDY
     }
-    if :: atomic { take_ticket() } :: skip fi;         /* 4: the ticket, before or after the read */
+    if :: publish() :: skip fi;                        /* 4: publish, before or after the read */
     atomic {                                           /* the read that the check uses */
         any_server(); watched = s;
         held = R.step == step && (R.holds & BIT(b));
@@ -89,16 +100,13 @@ proctype Batch(byte b) {
         if :: held -> known = R.known; checked = R.checked :: else -> watched = 0 fi;
         TIDY
     }
+    if :: !mine -> publish() :: else fi;
     atomic {                                           /* 5: check */
-        if :: !mine -> take_ticket() :: else fi;
         ok = held; check(known, checked, mine);
         if :: !ok -> fate[b] = ABORTED :: else fi;
         known = 0; checked = 0; TIDY
     }
-    atomic {                                           /* 6: the state's record, and the commit */
-        if :: fate[b] == OPEN -> changelog[changelog_end] = b; changelog_end++ :: else fi
-    }
-    atomic {
+    atomic {                                           /* 6: commit */
         if
         :: fate[b] == OPEN ->
             fate[b] = COMMITTED; truth[slot[b]]++; assert(result[b] == truth[slot[b]])

@@ -2,14 +2,15 @@
 
 HALT_AT names the point, HALT_WITH the signal, or HANG to never return. It happens once: with
 HALT_IN=closing, in the first batch that closes states. QUIET_AFTER is the flow clock's.
-LOW_MEMORY_FOR shortens the time for which a worker runs with low memory.
+LOW_MEMORY_FOR shortens the time for which a worker runs with low memory, and RULES_IN_A_TURN that
+which the rules may take in one turn.
 """
 
 import os
 import signal
 import threading
 
-from worker.batch import clock
+from worker.batch import clock, publisher
 from worker.batch.delivery import Delivery
 from worker.batch.protocol import StateProtocol
 from worker.batch.reader import StateReader
@@ -25,10 +26,10 @@ from worker.state.locks import Lock
 OF_A_BATCH = {
     "state read": (StateReader, "evaluate"),
     "locked": (Lock, "take"),
-    "ticket taken": (Tickets, "take"),
-    "checked": (StateProtocol, "_check"),
+    "ticket sent": (Tickets, "send"),
     "outputs produced": (Sink, "_produce"),
     "offsets sent": (Sink, "_send_offsets"),
+    "checked": (StateProtocol, "_check"),
     "committed": (Sink, "commit"),
     "stored": (Lock, "store"),
 }
@@ -62,6 +63,8 @@ def halt_at(point, how):
     def halt(*arguments):
         if point == "outputs produced":
             arguments[1].flush()
+        elif point == "ticket sent":
+            arguments[0]._servers.sink.flush()
         print('{"message": "halting"}', flush=True)
         if how == "HANG":
             threading.Event().wait()
@@ -72,7 +75,7 @@ def halt_at(point, how):
 
     def arm_batch(*_):
         if POINTS[point][0] in (Sink, Source):  # the start and the ticket pass these too
-            once_after(StateProtocol, "_check", arm)
+            once_after(Tickets, "send", arm)
         else:
             arm()
 
@@ -89,4 +92,7 @@ if __name__ == "__main__":
             watchdog.patience = lambda settings: 3
     memory.LOW_MEMORY_FOR = float(os.environ.get("LOW_MEMORY_FOR", memory.LOW_MEMORY_FOR))
     clock.QUIET_AFTER = float(os.environ.get("QUIET_AFTER", clock.QUIET_AFTER))
+    publisher._RULES_IN_A_TURN = float(
+        os.environ.get("RULES_IN_A_TURN", publisher._RULES_IN_A_TURN)
+    )
     main()

@@ -10,7 +10,7 @@ from worker.state.store import Refused, Store
 from worker.state.turns import Turns
 
 KEY, LOCK = b"{ns}:state:main", b"{ns}:lock:main"
-COUNT = [("INCR", "{ns}:times")]
+COUNT = "INCR", "{ns}:times"
 
 
 @pytest.fixture
@@ -42,8 +42,8 @@ def test_a_lock_that_came_and_went_is_a_conflict(server, store):
     watch = store.watch([KEY])
     server.client.set(LOCK, 1)
     server.client.delete(LOCK)
-    assert not watch.write(COUNT).went_through()
-    assert store.watch([KEY]).write(COUNT).went_through()
+    assert not watch.write(COUNT)
+    assert store.watch([KEY]).write(COUNT)
     assert server.client.get("{ns}:times") == b"1"
 
 
@@ -51,7 +51,7 @@ def test_a_lost_reply_to_exec_is_no_conflict_and_is_not_repeated(server, store):
     watch = store.watch([KEY])
     server.proxy.trap(EXEC).lose_reply()
     with pytest.raises(Unavailable) as unknown:
-        watch.write(COUNT).went_through()
+        watch.write(COUNT)
     assert not isinstance(unknown.value, Refused)
     assert server.client.get("{ns}:times") == b"1"
 
@@ -63,7 +63,7 @@ def test_a_connection_cut_after_watch_never_writes_unwatched(server, store, reco
     if reconnected:
         store.read(("PING",))
     with pytest.raises(Unavailable):
-        watch.write(COUNT).went_through()
+        watch.write(COUNT)
     assert server.client.keys() == []
 
 
@@ -77,7 +77,7 @@ def test_a_write_that_ran_unguarded_has_the_namespace_rebuilt(server, store, fau
         store.link.call(("UNWATCH",))
         server.client.set(LOCK, 1)
     with pytest.raises(Unavailable):
-        watch.write(COUNT).went_through()
+        watch.write(COUNT)
     assert not server.client.exists(store.layout.status)
 
 
@@ -92,7 +92,7 @@ def test_a_definite_refusal(server, store, setting):
     watch = store.watch([KEY])
     server.client.config_set(setting, 1)
     with pytest.raises(Refused):
-        watch.write(COUNT).went_through()
+        watch.write(COUNT)
     with pytest.raises(Unavailable):
         store.probe()
     assert server.client.keys() == []
@@ -102,7 +102,7 @@ def test_a_read_only_replica_is_a_definite_refusal(server, store, start_redis):
     watch = store.watch([KEY])
     server.client.replicaof("127.0.0.1", start_redis().port)
     with pytest.raises(Refused, match="read only"):
-        watch.write(COUNT).went_through()
+        watch.write(COUNT)
 
 
 def test_a_turn_is_free_again_once_it_is_ended(server, store):

@@ -18,7 +18,6 @@ from worker.config.settings import Settings
 from worker.errors import ServiceError, TransientError
 from worker.flowfile.variables import Slot, Variables
 from worker.kafka.clients import Clients
-from worker.metrics.instruments import Metrics
 from worker.state.layout import FORMAT, NEVER, decode_variables
 from worker.state.store import Store
 
@@ -55,11 +54,11 @@ class Copy:
         self.name = settings.namespace
         self._store = Store(settings.redis, self.name)
         self._layout = self._store.layout
-        self._layout.require_format(*self._store.read(("GET", self._layout.format)))
+        self._store.stored_format()
 
     def close(self) -> None:
         """Hang up. The next request connects again."""
-        self._store.link.close()
+        self._store.close()
 
     def slots(self, name: str | None = None) -> Iterator[Slot]:
         """The stored slots of one state, or of all. Each page of them is in order."""
@@ -72,12 +71,9 @@ class Copy:
         """Yield an entry for each of the slots that is stored."""
         for page in pages(slots):
             keys = list(map(self._layout.state, page))
-            [stored_format] = self._store.read(("GET", self._layout.format))
-            status = self._store.open_status()
+            stored_format, status = self._store.stored_format(), self._store.open_status()
             values, now = upgrade.values_with_expiry(self._store, keys), time.time() * 1000
-            if stored_format == b"%d" % FORMAT and not (
-                status and status == self._store.open_status()
-            ):
+            if stored_format == FORMAT and not (status and status == self._store.open_status()):
                 raise Busy("the state is being repaired; try again once a worker is ready")
             for slot, key in zip(page, keys, strict=True):
                 if (value := values.get(key)) and not value.has_expired(now):
@@ -106,10 +102,6 @@ class Namespace(Copy):
 
     def close(self) -> None:
         super().close()
-        if "_protocol" in vars(self):
-            with suppress(TransientError):  # a lock that is left is settled by the next repair
-                self._protocol.store.confirm()
-            self._protocol.store.link.close()
         self._servers.close()
 
     def slots(self, name: str | None = None) -> Iterator[Slot]:
@@ -148,10 +140,8 @@ class Namespace(Copy):
 
     @cached_property
     def _protocol(self) -> StateProtocol:
-        metrics = Metrics()
-        protocol = StateProtocol(self._servers, Delivery(self._servers, metrics), metrics)
-        protocol.store.require_safe_eviction()
-        return protocol
+        self._servers.store.require_safe_eviction()
+        return StateProtocol(Delivery(self._servers))
 
     def _commit(self, work: Callable[[View], _Item], slots: Sequence[Slot]) -> _Item:
         answers: list[_Item] = []

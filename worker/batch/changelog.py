@@ -5,22 +5,22 @@ A record's key is the Redis key, and its value the same JSON object. A deadline 
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from worker.batch.servers import Servers
 from worker.errors import ServiceError
 from worker.kafka.clients import RetryableKafkaError
 from worker.kafka.records import Call, Message, Output, offset_of, read_headers
 from worker.kafka.sink import RecordRejected
-from worker.state.layout import CLOSING, NEVER, Layout, Reach, Value, Values
+from worker.state.layout import CLOSING, NEVER, Reach, Value, Values
 
 _EXPIRES, _CLOSES = "deadline", "closes"
 _SMALL = 500  # bytes of key and value that any topic takes
 
 
 class Changelog:
-    def __init__(self, servers: Servers, layout: Layout) -> None:
-        self._servers = servers
-        self._layout = layout
+    def __init__(self, servers: Servers) -> None:
+        self._servers, self._layout = servers, servers.store.layout
         self.topic = servers.settings.topics.state
         self.ids: tuple[str, ...] = ()
         """The ids of the state topic and the control topic, as of the last `refresh`."""
@@ -30,10 +30,9 @@ class Changelog:
     def refresh(self) -> None:
         """Look at the two topics again, and create one that is missing."""
         topics, names = self._servers.topics, (self.topic, self._servers.control.topic)
-        try:
+        ids = None
+        with suppress(RetryableKafkaError):
             ids = topics.ids(names) if self.ids else None
-        except RetryableKafkaError:
-            ids = None
         if ids is None:
             topics.provide(*names)
             ids = topics.ids(names)
@@ -53,9 +52,8 @@ class Changelog:
             for key, value in values.items()
         ]
         limit = self._servers.topics.limits[topic].max_bytes
-        for _, data, key, *_, headers in (
-            c for c in calls if len(c[1] or b"") + len(c[2]) > _SMALL
-        ):
+        large = (call for call in calls if len(call[1] or b"") + len(call[2]) > _SMALL)
+        for _, data, key, *_, headers in large:
             if (size := Output("", topic, key, data, headers or []).size_on_wire()) > limit:
                 raise RecordRejected(
                     f"a key of the state {self._layout.slot(key)[0]!r} would be {size:,} bytes, "

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from worker.batch.pacing import Ages, Timer
 from worker.batch.servers import Servers
-from worker.kafka.ends import Ends
+from worker.kafka.markers import Markers
 from worker.kafka.positions import PartitionTime, time_in
 from worker.kafka.records import Partition
 
@@ -39,16 +39,13 @@ class _Look(NamedTuple):
 class FlowClock:
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
-        self._ends = Ends(servers.clients)
+        self._markers = Markers(servers.observer)
         self._looped = servers.settings.topics.set_state_fail
         self._partitions: list[Partition] = []
         self._listing, self._unbroken = Timer(), Timer()
         self._unchanged = Ages()
         self._offsets: dict[Partition, int] = {}
         self._last: _Look | None = None
-
-    def close(self) -> None:
-        self._ends.close()
 
     @property
     def first_partition(self) -> Partition | None:
@@ -60,9 +57,9 @@ class FlowClock:
         if self._listing.due:
             self._partitions = servers.topics.partitions_consumed()
             self._listing.set(_LIST_EVERY)
-        committed = servers.groups.committed(servers.settings.group, self._partitions)
+        committed = servers.observer.committed(servers.settings.group, self._partitions)
         times = {p: time_in(committed[p]) if p in committed else None for p in self._partitions}
-        look = _Look(clock, times, self._ends.of(self._partitions))
+        look = _Look(clock, times, servers.observer.ends(self._partitions, committed=False))
 
         if self._unbroken.due:  # while Kafka was away, producers could send nothing either
             self._unchanged, self._last = Ages(), None
@@ -71,9 +68,8 @@ class FlowClock:
         quiet = {p for p in times if p[0] == self._looped or ages[p, times[p]] >= QUIET_AFTER}
 
         offsets = {p: committed[p].offset if p in committed else 0 for p in times}
-        # A partition of transactions ends in markers, which no committed offset passes.
         stuck = (p for p in quiet if self._offsets.get(p) == offsets[p] < look.ends[p])
-        reached = offsets | self._ends.passable({p: (offsets[p], look.ends[p]) for p in stuck})
+        reached = offsets | self._markers.passable({p: (offsets[p], look.ends[p]) for p in stuck})
         # A busy partition whose records have no time is never at its end, but soon at an earlier.
         looks = [look, self._last] if self._last else [look]
         self._offsets, self._last = offsets, look

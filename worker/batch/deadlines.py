@@ -28,10 +28,7 @@ class Timekeeper:
     def __init__(
         self, clock: FlowClock, state: StateProtocol, publisher: Publisher, metrics: Metrics
     ) -> None:
-        self._clock = clock
-        self._state = state
-        self._publisher = publisher
-        self._metrics = metrics
+        self._clock, self._state, self._publisher, self._metrics = clock, state, publisher, metrics
         self._rescheduler = Rescheduler(state)
         self._look = Timer()
         self._time = FlowTime()
@@ -93,7 +90,7 @@ class Timekeeper:
         A batch moves the time when it commits, and stores its states only afterwards. A later
         step's window must wait for those, since they may close into it.
         """
-        found = self._state.reader.look().found
+        found = self._state.reader.look()
         earlier, holders = self._unstored
         if not found.is_open or holders & found.holders.keys():
             return -1

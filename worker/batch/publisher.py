@@ -1,30 +1,26 @@
 """Takes a batch through the rules to its commit, and deals with conflicts and refused records."""
 
-import itertools
 import logging
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 
 from worker.batch.delivery import Delivery
 from worker.batch.pacing import Stop
 from worker.batch.protocol import StateProtocol
 from worker.batch.reader import Conflict, View
 from worker.batch.slices import Batch
-from worker.batch.tally import Effects
-from worker.config.settings import Settings
 from worker.el.functions.sources import rewinder
 from worker.el.tables import take_misses
 from worker.errors import RecordError, TransientError
-from worker.flowfile.variables import Slot
+from worker.flowfile.variables import Slot, Variables
 from worker.kafka.clients import RetryableKafkaError
 from worker.kafka.isolation import publish_isolating
 from worker.kafka.records import Message, Messages, Partition, offset_of
 from worker.kafka.sink import RecordRejected
-from worker.metrics.instruments import Metrics
 from worker.pipeline import Pipeline, Results
 from worker.pipeline.columns import ROWS
 from worker.rules import Chain, Ledger, MemoryState
@@ -43,85 +39,64 @@ _OVERRUNS = 3
 _BULKY = 1024 * 1024
 
 _Item = tuple[Partition, Message]
+_Rules = Callable[[Ledger], Results]
 
 
 class Publisher:
     """Rules with no state in Redis take a batch in slices, each of which is let go once it is sent.
     Otherwise a batch is one piece, which can be run again, whole or in parts."""
 
-    def __init__(
-        self,
-        delivery: Delivery,
-        state: StateProtocol | None,
-        settings: Settings,
-        metrics: Metrics,
-        stop: Stop,
-    ) -> None:
-        self._delivery = delivery
-        self._state = state
+    def __init__(self, delivery: Delivery, state: StateProtocol | None, stop: Stop) -> None:
+        self._delivery, self._state, self._stop = delivery, state, stop
+        self._settings, self._metrics = delivery.servers.settings, delivery.servers.metrics
         self._memory = MemoryState(time.time_ns)
         """The state of the demo's workers, where there is no Redis."""
-        self._retries = settings.redis.retries if settings.redis else None
-        self._timeout = settings.publish_timeout
-        self._metrics = metrics
-        self._effects = Effects(metrics)
-        self._stop = stop
         self._overruns: Counter[tuple[Partition, int]] = Counter()
-        self.rejections = 0
+        self.has_met_rejection = False
         self.flow_time = self.running_time = -1
         """The flow's time and its running time, which each batch's `Ledger` is given."""
 
     def slice_records(self, pipeline: Pipeline, batch_records: int) -> int | None:
         """Return how many records to take at a time, or None for the whole batch. A slice's memory
         serves the next one, while it is still in the processor's cache."""
-        is_wary = self._delivery.is_wary or batch_records == 1
-        return None if pipeline.chain.states or is_wary else ROWS
+        may_be_refused = self._delivery.servers.sink.is_wary or self._delivery.blocked
+        return None if pipeline.chain.states or may_be_refused or batch_records == 1 else ROWS
 
-    def publish(self, batch: Batch, pipeline: Pipeline, membership: Any) -> None:
+    def publish(self, batch: Batch, pipeline: Pipeline) -> None:
         """Publish and commit the batch. Raises `Refused` if Redis takes no writes, even if the
         batch went to set-state-fail."""
         try:
-            if batch.is_whole:
-                for messages in batch:
-                    self._publish_whole(messages, batch, pipeline, membership)
-            else:
-                self._publish_slices(batch, pipeline, membership)
+            for messages in batch:
+                if batch.is_whole:
+                    self._publish_whole(messages, batch, pipeline)
+                else:
+                    run = partial(pipeline.run, messages, deadline=time.monotonic() + batch.seconds)
+                    batch.note(self._send(pipeline.chain, run))
+            self._delivery.finish()
+        except RecordRejected as rejection:
+            self.has_met_rejection = True
+            raise RetryableKafkaError(f"{rejection}; reading again to find it") from None
         finally:
             self._delivery.abort()
-            self._effects.forget()
 
     def close(self, slots: Sequence[Slot], pipeline: Pipeline, flow_time: int) -> None:
         """Close these states if they are due, in a batch that has no input. Raises `Conflict`."""
-        state, chain = self._state, pipeline.chain
-        assert state
 
         def publish(part: Sequence[Slot], failing: str | None = None) -> None:
             def close(ledger: Ledger) -> Results:
                 deadline = time.monotonic() + _RULES_IN_A_TURN
                 return pipeline.close(part, ledger, flow_time, deadline, failing)
 
+            assert self._state
             try:
-                results = state.commit(self._work(chain, close), part)
+                self._state.commit(self._work(pipeline.chain, close), part)
             except RecordRejected as rejection:
-                self.rejections += 1
+                self.has_met_rejection = True
                 raise RetryableKafkaError(str(rejection)) if failing else rejection from None
-            self._effects.add(results)
-            self._effects.report()
 
         publish_isolating(slots, publish, lambda slot, reason: publish([slot], reason))
 
-    def _publish_slices(self, batch: Batch, pipeline: Pipeline, membership: Any) -> None:
-        try:
-            for messages in batch:
-                batch.note(self._send_stateless(messages, pipeline, batch.seconds))
-            self._commit(membership)
-        except RecordRejected as rejection:
-            self.rejections += 1
-            raise RetryableKafkaError(f"{rejection}; reading again to find it") from None
-
-    def _publish_whole(
-        self, messages: Messages, batch: Batch, pipeline: Pipeline, membership: Any
-    ) -> None:
+    def _publish_whole(self, messages: Messages, batch: Batch, pipeline: Pipeline) -> None:
         """Publish a batch that is one piece. A rejection covers all that was sent along, and
         nothing of it has counted. So the batch is run again in parts, in order, until the record
         stands alone."""
@@ -138,125 +113,99 @@ class Publisher:
                 if partition not in stopped and partition not in blocked:
                     going_on.setdefault(partition, []).append(message)
             if going_on:
-                results = self._publish_part(going_on, pipeline, membership, batch.seconds)
+                batch.note(results := self._publish_part(going_on, pipeline, batch.seconds))
                 stopped.update(results.unreached, results.awaiting)
-                batch.note(results)
 
         def fail(item: _Item, reason: str) -> None:
-            record = pipeline.failed(*item, reason)
-            self._delivery.publish([record], pipeline.router, membership)
+            self._delivery.publish([pipeline.failed(*item, reason)], pipeline.router)
             batch.reached += item[0] not in blocked
 
         try:
-            return batch.note(self._publish_part(messages, pipeline, membership, batch.seconds))
+            return batch.note(self._publish_part(messages, pipeline, batch.seconds))
         except RecordRejected as rejection:
-            self.rejections += 1
-            rejected = rejection
+            self.has_met_rejection, rejected = True, rejection
         items = [(partition, message) for partition, run in messages.items() for message in run]
         return publish_isolating(items, publish, fail, rejected, lambda item: item[1])
 
-    def _publish_part(
-        self, messages: Messages, pipeline: Pipeline, membership: Any, seconds: float
-    ) -> Results:
+    def _publish_part(self, messages: Messages, pipeline: Pipeline, seconds: float) -> Results:
         """Publish the messages in one transaction. An input whose outputs keep outlasting the
         time-out, all alone, is taken for one that the broker rejects."""
-        partition, run = next(iter(messages.items()))
-        first, started = (partition, offset_of(run[0])), time.monotonic()
-        made: list[Results] = []
+        state = self._state if pipeline.chain.states else None
+        started, timeout, latest = time.monotonic(), self._settings.publish_timeout, list[Results]()
+
+        def run(ledger: Ledger) -> Results:
+            latest.clear()
+            allowed = min(seconds, _RULES_IN_A_TURN) if state and state.is_contended else seconds
+            latest.append(pipeline.run(messages, ledger, time.monotonic() + allowed))
+            return latest[0]
+
         try:
-            if self._state and pipeline.chain.states:
-                results = self._count(self._state, messages, pipeline, membership, seconds, made)
-            else:
-                results = self._send_stateless(messages, pipeline, seconds, made.append)
-                self._commit(membership)
+            if state:
+                return self._count(state, messages, pipeline, run, latest)
+            self._send(pipeline.chain, run)
+            self._delivery.finish()
         except RetryableKafkaError:
-            if time.monotonic() - started >= self._timeout and made and _is_one_bulky(made[-1]):
-                self._overruns[first] += 1
-                if self._overruns[first] >= _OVERRUNS:
-                    del self._overruns[first]
-                    outputs = f"its {len(made[-1].runs[0].outputs):,} outputs"
+            if time.monotonic() - started >= timeout and latest and _is_one_bulky(latest[0]):
+                [alone] = latest[0].runs
+                self._overruns[place := (alone.partition, offset_of(alone.messages[0]))] += 1
+                if self._overruns[place] >= _OVERRUNS:
+                    del self._overruns[place]
+                    outputs = f"its {len(alone.outputs):,} outputs"
                     raise RecordRejected(
-                        f"{outputs} cannot be published in {self._timeout:g} s"
+                        f"{outputs} cannot be published in {timeout:g} s"
                     ) from None
             raise
         finally:
             self._delivery.abort()
-            self._effects.forget()
-        return results
+        return latest[0]
 
-    def _send_stateless(
-        self,
-        messages: Messages,
-        pipeline: Pipeline,
-        seconds: float,
-        before_sending: Callable[[Results], None] = lambda results: None,
-    ) -> Results:
-        ledger = pipeline.chain.ledger(self._memory.slots().get)
-        with self._metrics.stage("evaluate"), _noting_misses(pipeline.chain, ledger):
-            results = pipeline.run(messages, ledger, time.monotonic() + seconds)
-        self._memory.write(ledger.changes(), pipeline.chain)
-        self._effects.add(results)
-        before_sending(results)
-        with self._metrics.stage("publish"):
-            self._delivery.send(results.runs)
+    def _send(self, chain: Chain, run: _Rules) -> Results:
+        """Run rules that have no state in Redis, and add their outputs to the open batch."""
+        results = self._evaluate(chain, run, self._memory.slots().get)
+        self._memory.write(results.ledger.changes(), chain)
+        self._delivery.send(results.runs, results.ledger)
         return results
-
-    def _commit(self, membership: Any) -> None:
-        with self._metrics.stage("publish"):
-            self._delivery.commit(membership)
-        self._effects.report()
 
     def _count(
         self,
         state: StateProtocol,
         messages: Messages,
         pipeline: Pipeline,
-        membership: Any,
-        seconds: float,
-        made: list[Results],
+        run: _Rules,
+        latest: Sequence[Results],
     ) -> Results:
         """Commit the messages with their state: retry a conflict, and route what cannot be written.
-        `made` gets the latest results."""
-        chain, metrics = pipeline.chain, self._metrics
+        `run` leaves its results in `latest`."""
+        chain, asked = (
+            pipeline.chain,
+            self._settings.redis.retries if self._settings.redis else None,
+        )
         unkeyed = [(name, None) for name, spec in chain.states.items() if spec.key is None]
         # Partitions that share a state have no order anyway, but the records of a key have one.
         # And a record that loops back could miss its window.
-        retries = self._retries
-        if retries is None:
-            may_loop = len(unkeyed) == len(chain.states) and not chain.timings
-            retries = _DEFAULT_RETRIES if may_loop else "forever"
-
-        def run(ledger: Ledger) -> Results:
-            made.clear()
-            allowed = min(seconds, _RULES_IN_A_TURN) if state.is_contended else seconds
-            made.append(pipeline.run(messages, ledger, time.monotonic() + allowed))
-            return made[0]
-
-        work = self._work(chain, run)
+        may_loop = len(unkeyed) == len(chain.states) and not chain.timings
+        retries = (_DEFAULT_RETRIES if may_loop else "forever") if asked is None else asked
+        work, attempt = self._work(chain, run), 0
         poll_at = time.monotonic() + _RETRYING_BETWEEN_POLLS
-        for attempt in itertools.count():
+        while True:
             try:
-                results = state.commit(work, unkeyed, membership, waits=retries != 0)
+                return state.commit(work, unkeyed, waits=retries != 0)
             except Refused as refusal:
-                metrics.state_refusals.inc()
-                if isinstance(self._retries, int):
-                    self._loop_back(messages, pipeline, membership, refusal)
+                self._metrics.state_refusals.inc()
+                if isinstance(asked, int):
+                    self._loop_back(messages, pipeline, refusal)
                 raise
             except Conflict as conflict:
-                metrics.state_conflicts.inc()
-                metrics.discarded.inc(sum(results.size for results in made))
+                self._metrics.state_conflicts.inc()
+                self._metrics.discarded.inc(sum(results.size for results in latest))
                 if retries != "forever" and attempt >= retries:
-                    return self._loop_back(messages, pipeline, membership, conflict)
+                    return self._loop_back(messages, pipeline, conflict)
                 if self._stop.requested or (retries == "forever" and time.monotonic() > poll_at):
                     raise
-                time.sleep(random.uniform(0, min(0.002 * 2 ** min(attempt, 10), 0.05)))
-            else:
-                self._effects.add(results)
-                self._effects.report()
-                return results
-        raise AssertionError("unreachable")
+            time.sleep(random.uniform(0, min(0.002 * 2 ** min(attempt, 10), 0.05)))
+            attempt += 1
 
-    def _work(self, chain: Chain, run: Callable[[Ledger], Results]) -> Callable[[View], Results]:
+    def _work(self, chain: Chain, run: _Rules) -> Callable[[View], Results]:
         """Return a function that runs the rules once on a view of the state. It can be repeated
         with the same numbers."""
         ttls = {name: max(1, round(ttl.total_seconds() * 1000)) for name, ttl in chain.ttls.items()}
@@ -264,42 +213,37 @@ class Publisher:
 
         def work(view: View) -> Results:
             rewind()
-            ledger = chain.ledger(view.get)
-            ledger.flow_time, ledger.running_time = self.flow_time, self.running_time
-            with self._metrics.stage("evaluate"), _noting_misses(chain, ledger):
-                results = run(ledger)
-                for slot, variables in ledger.changes().items():
-                    if variables is None:
+            results = self._evaluate(chain, run, view.get)
+            with self._metrics.stage("evaluate"):
+                for slot, values in results.ledger.changes().items():
+                    if values is None:
                         view.delete(slot)
                     else:
-                        view.put(
-                            slot, variables, ttls.get(slot[0]), chain.deadline(slot, variables)
-                        )
+                        view.put(slot, values, ttls.get(slot[0]), chain.deadline(slot, values))
             return results
 
         return work
 
-    def _loop_back(
-        self, messages: Messages, pipeline: Pipeline, membership: Any, cause: TransientError
+    def _evaluate(
+        self, chain: Chain, run: _Rules, load: Callable[[Slot], Variables | None]
     ) -> Results:
+        ledger = chain.ledger(load)
+        ledger.flow_time, ledger.running_time = self.flow_time, self.running_time
+        try:
+            with self._metrics.stage("evaluate"):
+                return run(ledger)
+        finally:  # the misses belong to this run, and count only if that is committed
+            ledger.misses = take_misses(chain.context.tables)
+
+    def _loop_back(self, messages: Messages, pipeline: Pipeline, cause: TransientError) -> Results:
         """Route the originals to set-state-fail, or else raise the cause, to try again in place."""
         with suppress(RecordError, RecordRejected):  # one is too large with the retry headers
             results = pipeline.loop_back(messages, str(cause))
             self._delivery.send(results.runs)
-            self._commit(membership)
+            self._delivery.finish()
             log.warning("%d go to set-state-fail: %s", results.size, cause)
             return results
         raise cause
-
-
-@contextmanager
-def _noting_misses(chain: Chain, ledger: Ledger) -> Iterator[None]:
-    """Note the block's look-up misses in the ledger. They belong to one run of the rules, and count
-    only if that is committed."""
-    try:
-        yield
-    finally:
-        ledger.misses = take_misses(chain.context.tables)
 
 
 def _is_one_bulky(results: Results) -> bool:

@@ -17,7 +17,6 @@ from worker.batch.servers import Servers
 from worker.batch.tickets import Tickets
 from worker.errors import TransientError
 from worker.flowfile.variables import Slot, Variables
-from worker.metrics.instruments import Metrics
 from worker.state.layout import (
     CLOSING,
     NEVER,
@@ -27,8 +26,7 @@ from worker.state.layout import (
     decode_variables,
     encode_variables,
 )
-from worker.state.snapshot import Snapshot
-from worker.state.store import Store, Watch
+from worker.state.store import Watch
 
 _Result = TypeVar("_Result")
 
@@ -85,28 +83,21 @@ class View:
 
 
 class StateReader:
-    def __init__(
-        self,
-        servers: Servers,
-        store: Store,
-        changelog: Changelog,
-        tickets: Tickets,
-        repair: Repair,
-        metrics: Metrics,
-    ) -> None:
-        self._servers = servers
-        self._store = store
-        self._changelog = changelog
-        self._tickets = tickets
-        self._repair = repair
-        self._metrics = metrics
+    def __init__(self, servers: Servers, pulse: Callable[[], None]) -> None:
+        self._servers, self._store, self._metrics = servers, servers.store, servers.metrics
+        self.changelog, self.tickets = Changelog(servers), Tickets(servers)
+        self.repair = Repair(servers, self.changelog, pulse)
         self._closed = Ages()
         self._seen: Values = {}
         self._seen_bytes = 0
-        self.is_closed = False
+        self._is_closed = False
         """Whether another process was repairing the state at the last look."""
         self.waits = 0
         """How often a key has been found locked."""
+
+    @property
+    def is_repairing(self) -> bool:
+        return self.repair.is_running or self._is_closed
 
     def evaluate(
         self, work: Callable[[View], _Result], expected: Collection[bytes], *, waits: bool
@@ -119,9 +110,9 @@ class StateReader:
         for attempt in range(_GUESSES + 1):
             view = View(self._store.layout, self._seen.get if attempt < _GUESSES else self._fetch)
             result = work(view)
-            if watch is None or not view.used.keys() <= watch.found.values.keys():
+            if watch is None or not view.used.keys() <= watch.values.keys():
                 watch = self.read(view.used, waits=waits)
-            if view.used.items() <= watch.found.values.items():
+            if view.used.items() <= watch.values.items():
                 return watch, view, result
         raise Conflict
 
@@ -132,12 +123,11 @@ class StateReader:
         """
         deadline, wanted = time.monotonic() + _WAIT, keys
         while True:
-            watch = self.look(wanted)
-            found = watch.found
+            found = self.look(wanted)
             if found.is_open and not found.locked:
                 if wanted is keys:
                     self.remember(found.values)
-                    return watch
+                    return found
                 wanted = keys
                 continue
             if found.is_open and wanted is keys:
@@ -154,24 +144,24 @@ class StateReader:
     def read_latest(self) -> None:
         """Return once Redis has all that had been committed when this was called."""
         self.read()
-        self._tickets.catch_up_to_end()
-        earlier = self.read().found.holders.keys()
-        while earlier & self.read().found.holders.keys():
+        self.tickets.catch_up_to_end()
+        earlier = self.read().holders.keys()
+        while earlier & self.read().holders.keys():
             time.sleep(0.01)
 
     def look(self, keys: Collection[bytes] = ()) -> Watch:
         """Watch these keys, after any repair that is this process's to make."""
         for _ in range(_REPAIRS):
-            if not self._changelog.ids:
-                self._changelog.refresh()
-            self._tickets.catch_up()
+            if not self.changelog.ids:
+                self.changelog.refresh()
+            self.tickets.catch_up()
             with self._metrics.stage("state_read"):
                 watch = self._store.watch(keys)
-            self._repair.give_up_own(watch.found)
-            if (cause := self._fault(watch.found)) is None:
-                self.is_closed = not watch.found.is_open
+            self.repair.give_up_own(watch)
+            if (cause := self._fault(watch)) is None:
+                self._is_closed = not watch.is_open
                 return watch
-            self._repair.run(watch, cause)
+            self.repair.run(watch, cause)
             if cause is Cause.BEHIND:  # this may be a primary that has been replaced
                 self._store.link.close()
         raise Busy("Redis keeps falling behind the state topic; it may have two primaries")
@@ -179,10 +169,10 @@ class StateReader:
     def compare_with_kafka(self) -> None:
         """Read the topics' ids and ends again, and rebuild a Redis that is ahead of them. A single
         broker can lose its last records in a power cut."""
-        self._changelog.refresh()
+        self.changelog.refresh()
         watch, servers = self.look(), self._servers
-        if watch.found.is_open and watch.found.checked > servers.logs.end(servers.control.topic):
-            self._repair.run(watch, Cause.AHEAD)
+        if watch.is_open and watch.checked > servers.logs.end(servers.control.topic):
+            self.repair.run(watch, Cause.AHEAD)
 
     def remember(self, values: Values) -> None:
         added = [values[key] for key in values.keys() - self._seen.keys()]
@@ -192,19 +182,19 @@ class StateReader:
     def _fetch(self, key: bytes) -> Value | None:
         return self._store.values([key])[key]
 
-    def _fault(self, found: Snapshot) -> Cause | None:
-        status, overdue = found.status, self._repair.overdue(found)
+    def _fault(self, found: Watch) -> Cause | None:
+        status, overdue = found.status, self.repair.overdue(found)
         if status is None:
             return Cause.EMPTY
         if not status.open:
             silent = self._closed.of([status])[status] > SILENT_FOR
             return Cause.UNFINISHED if silent or status.repairer == self._servers.process else None
-        if status.topics != self._changelog.ids:
-            self._changelog.refresh()
-            if status.topics != self._changelog.ids:
+        if status.topics != self.changelog.ids:
+            self.changelog.refresh()
+            if status.topics != self.changelog.ids:
                 return Cause.TOPICS
         if not found.is_intact:
             return Cause.DAMAGED
-        if not self._tickets.are_known(found):
+        if not self.tickets.are_known(found):
             return Cause.BEHIND
         return Cause.LOCK if overdue else None

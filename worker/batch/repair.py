@@ -20,11 +20,10 @@ from worker.batch.pacing import Ages, Timer
 from worker.batch.servers import Servers
 from worker.errors import ServiceError, TransientError
 from worker.kafka.sink import RecordRejected
-from worker.metrics.instruments import Metrics
 from worker.state.layout import FORMAT, Holder, Reach, Status, Value, Values
 from worker.state.link import Command
 from worker.state.snapshot import PRESENT, Snapshot, giving_up, with_any, writing
-from worker.state.store import Store, Watch
+from worker.state.store import Watch
 
 log = logging.getLogger(__name__)
 
@@ -47,19 +46,10 @@ class Busy(TransientError):
 
 
 class Repair:
-    def __init__(
-        self,
-        servers: Servers,
-        store: Store,
-        changelog: Changelog,
-        metrics: Metrics,
-        pulse: Callable[[], None],
-    ) -> None:
+    def __init__(self, servers: Servers, changelog: Changelog, pulse: Callable[[], None]) -> None:
         """`pulse` is called at least every few seconds, and may raise to break the repair off."""
-        self._servers, self._store, self._layout = servers, store, store.layout
-        self._changelog = changelog
-        self._metrics = metrics
-        self._pulse = pulse
+        self._servers, self._store, self._layout = servers, servers.store, servers.store.layout
+        self._changelog, self._pulse = changelog, pulse
         self._ages = Ages()
         self._status = Status(servers.process, 0)
         self._sign_of_life = Timer()
@@ -83,19 +73,18 @@ class Repair:
         if left := [b for b, allowed in found.holders.items() if allowed and b.startswith(own)]:
             self._store.link.call(giving_up(self._layout, left))
 
-    def run(self, watch: Watch, cause: Cause) -> None:
-        """Repair the namespace, unless its status has changed since `watch` read it."""
-        found, started = watch.found, time.monotonic()
+    def run(self, found: Watch, cause: Cause) -> None:
+        """Repair the namespace, unless its status has changed since it was `found`."""
+        watch, started = found, time.monotonic()
         is_whole = cause not in (Cause.BEHIND, Cause.LOCK, Cause.UNFINISHED)
-        topics = found.status.topics if found.status and not is_whole else ()
+        before = found.status if found.status and found.status.topics and not is_whole else None
         if found.status is None:
             self._require_upgradable()
             watch = self._store.watch()
-        self._status = Status(self._servers.process, _new_step(), topics)
-        before = found.status if topics else None
+        self._status = Status(self._servers.process, _new_step(), before.topics if before else ())
         closing = [*self._setting(self._status, before), ("SET", self._layout.format, FORMAT)]
         # 1. Close the namespace.
-        if watch.found.status != found.status or not watch.write(closing).went_through():
+        if watch.status != found.status or not watch.write(*closing):
             return
         self.is_running = True
         log.info("loading the state from %s: %s", self._changelog.topic, cause.value)
@@ -104,7 +93,7 @@ class Repair:
         finally:
             self.is_running = False
         if replayed or cause is not Cause.EMPTY:  # a new namespace is no news
-            self._metrics.state_repairs.labels(cause.name.lower()).inc()
+            self._servers.metrics.state_repairs.labels(cause.name.lower()).inc()
             log.warning(
                 "repaired the state in %.1f s, from %d records of %s: %s",
                 *(time.monotonic() - started, replayed, self._changelog.topic, cause.value),
@@ -124,7 +113,7 @@ class Repair:
         changelog.refresh()
         reach = changelog.reach
         checked = logs.settled_end(self._servers.control.topic, self._show_life)
-        end = logs.settled_end(changelog.topic, self._show_life)
+        end = self._settled_end()
 
         # 3. Replay what those batches may have written, or else everything.
         start, held = self._start(found, holders, end), len(found.holders)
@@ -150,7 +139,7 @@ class Repair:
     def _settle_holders(self) -> tuple[Snapshot, list[Holder | None]]:
         """Settle the batches that hold locks. A live one cannot store while the namespace is
         closed, so it soon gives up."""
-        while set((found := self._watch().found).holders) != set(self.overdue(found)):
+        while set((found := self._watch()).holders) != set(self.overdue(found)):
             self._show_life()
             time.sleep(0.01)
         holders = self._store.holders(found.holders)
@@ -169,14 +158,13 @@ class Repair:
         be an old backup."""
         assert holder.pending
         ends = {(topic, partition): end for topic, partition, end in holder.pending.ends}
-        committed = self._servers.groups.committed(holder.pending.group, ends)
+        committed = self._servers.observer.committed(holder.pending.group, ends)
         past = [committed[p].offset - end if p in committed else -1 for p, end in ends.items()]
         if min(past, default=0) < 0 or (any(past) and not self._is_recent(holder.reach)):
             return
         values = (None if data is None else Value(data, at) for data, at in holder.pending.values)
         missing = dict(zip(holder.keys, values, strict=True))
-        end = self._servers.logs.settled_end(self._changelog.topic, self._show_life)
-        for written in self._changelog.read(holder.reach.offset, end):
+        for written in self._changelog.read(holder.reach.offset, self._settled_end()):
             missing = {key: value for key, value in missing.items() if key not in written}
             self._show_life()
         if missing:
@@ -213,6 +201,9 @@ class Repair:
         control, key = self._servers.control, (self._layout.namespace, self._changelog.ids[0])
         self._write()
         self._servers.sink.publish([control.record("filled", key, True)])
+        return self._settled_end()
+
+    def _settled_end(self) -> int:
         return self._servers.logs.settled_end(self._changelog.topic, self._show_life)
 
     def _is_filled(self, pulse: Callable[[], None]) -> bool:
@@ -222,7 +213,7 @@ class Repair:
 
     def _require_upgradable(self) -> None:
         try:
-            upgrade.require_at_rest(self._servers, self._store)
+            upgrade.require_at_rest(self._servers)
         except upgrade.NotAtRest:
             if not self._is_filled(self._pulse):  # otherwise this is an old backup of Redis
                 raise
@@ -232,9 +223,9 @@ class Repair:
         try:
             self._write()
             sink.send(self._changelog.records(values))
-            sink.flush()
+            sink.prepare({}, None)
             self._write()  # a repair that has taken over by now waits for this transaction
-            sink.commit({}, None)
+            sink.commit()
         except RecordRejected as rejection:
             raise ServiceError(f"the state cannot be copied to Kafka: {rejection}") from None
         finally:
@@ -267,14 +258,14 @@ class Repair:
         """Run the commands and move the status on, if that is still as this repair left it."""
         after = msgspec.structs.replace(self._status, step=_new_step(), **changes)
         setting = self._setting(after, None if afresh else self._status)
-        if not self._watch().write([*commands, *setting]).went_through():
+        if not self._watch().write(*commands, *setting):
             raise Busy("the repair of the state has been taken over")
         self._status = after
         self._sign_of_life.set(SILENT_FOR / 5)
 
     def _watch(self) -> Watch:
         watch = self._store.watch()
-        if watch.found.status != self._status:
+        if watch.status != self._status:
             raise Busy("the repair of the state has been taken over, or Redis has gone back")
         return watch
 
@@ -282,11 +273,8 @@ class Repair:
         """Return the commands that set the status. With no status `before`, all keys are rebuilt
         next, so what Redis holds does not matter."""
         how, step = ("ZINCRBY", status.step - before.step) if before else ("ZADD", status.step)
-        layout = self._layout
-        return [
-            ("SET", layout.status, msgspec.json.encode(status)),
-            (how, layout.batches, step, "step"),
-        ]
+        encoded, layout = msgspec.json.encode(status), self._layout
+        return [("SET", layout.status, encoded), (how, layout.batches, step, "step")]
 
 
 def _new_step() -> int:

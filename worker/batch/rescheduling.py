@@ -32,7 +32,7 @@ class Rescheduler:
     def step(self, chain: Chain) -> None:
         """Take the next page of the pass. Raises a `TransientError`, and then keeps its place."""
         state, store = self._state, self._state.store
-        status = state.reader.read().found.status
+        status = state.reader.read().status
         if status != self._status:  # a repair has made a new index
             self._status, self._cursor = status, b"0"
         cursor, keys = store.scan_closing(self._cursor)

@@ -1,20 +1,24 @@
-"""One process's clients of Kafka."""
+"""What the parts of one process share: its clients of Kafka and Redis, and its metrics."""
 
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from functools import cached_property
 
 from worker.config.settings import Settings
 from worker.kafka.clients import Clients
 from worker.kafka.control import Control
-from worker.kafka.groups import Groups
 from worker.kafka.logs import Logs
+from worker.kafka.observer import Observer
 from worker.kafka.positions import Positions
 from worker.kafka.records import Partition, Position
 from worker.kafka.sink import Sink
 from worker.kafka.topics import OutputTopics
+from worker.metrics.instruments import Metrics
+from worker.state.store import Store
 
 
-class Servers:
+class Servers(ExitStack):
     def __init__(
         self,
         settings: Settings,
@@ -22,19 +26,23 @@ class Servers:
         commit: Callable[[Mapping[Partition, Position]], None] = lambda positions: None,
     ) -> None:
         """`commit` commits offsets under `at_least_once`, where no transaction does."""
+        super().__init__()
         self.settings, self.clients = settings, clients
+        self.metrics = Metrics(settings.consumed_topics)
         self.process = secrets.token_hex(6)
         """The id of this process, with which the id of each of its batches begins."""
         transactional = settings.guarantee == "exactly_once"
         self.topics = OutputTopics(clients, settings)
+        self.observer = self.enter_context(closing(Observer(clients)))
         self.sink = Sink(clients, None if transactional else commit, self.topics.is_declared)
-        self.logs, self.groups = Logs(clients), Groups(clients)
+        self.callback(self.sink.close)
+        self.logs = Logs(self.observer)
         self.control = Control(self.logs, settings.topics.control)
         self.positions = Positions(
-            self.control, self.topics, self.groups, settings.group, transactional=transactional
+            self.control, self.topics, self.observer, settings.group, transactional=transactional
         )
 
-    def close(self) -> None:
-        self.sink.close()
-        self.logs.close()
-        self.groups.close()
+    @cached_property
+    def store(self) -> Store:
+        assert self.settings.redis
+        return self.enter_context(closing(Store(self.settings.redis, self.settings.namespace)))

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Iterator
 
-from worker.config.settings import Settings
+from worker.batch.servers import Servers
 from worker.kafka.clients import RetryableKafkaError
 from worker.kafka.partitions import HoldReason
 from worker.kafka.records import Message, Messages, Partition
 from worker.kafka.source import Source
-from worker.metrics.instruments import Metrics
 from worker.pipeline import Results
 from worker.pipeline.decoding import due_at
 from worker.pipeline.retry import LONGEST_DELAY_MS
@@ -44,16 +43,14 @@ class Batch:
 
     def __init__(
         self,
+        servers: Servers,
         source: Source,
         arrived: list[Message],
         size: BatchSize,
         slice_records: int | None,
-        settings: Settings,
-        metrics: Metrics,
     ) -> None:
-        self._source = source
-        self._size = size
-        self._metrics = metrics
+        settings = servers.settings
+        self._source, self._size, self._metrics = source, size, servers.metrics
         self._looped = settings.topics.set_state_fail
         self._records_left, self._bytes_left = size.records, settings.batch.max_bytes
         self.is_whole = slice_records is None
@@ -65,7 +62,7 @@ class Batch:
         self.records = self.reached = 0
         self.awaiting: list[Partition] = []
         """The partitions that stand at a record whose schema has not come yet."""
-        with metrics.stage("fetch"):
+        with self._metrics.stage("fetch"):
             self._slice = source.fetch(arrived, self._asked, self._bytes_left)
         self.partitions: set[Partition] = set(self._slice)
 

@@ -14,6 +14,7 @@ those that were removed are too.
 import secrets
 import time
 from collections import deque
+from collections.abc import Callable
 
 import msgspec
 
@@ -34,9 +35,10 @@ class Tickets:
 
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
-        self._namespace = servers.settings.namespace
-        self._start = key_start("ticket", self._namespace)
-        self._key: str | None = None
+        self._start = key_start("ticket", servers.settings.namespace)
+        self._key = secrets.token_hex(8)
+        self._unread: str | None = None
+        """This process's last batch, until its ticket has been read back."""
         self._status: Status | None = None
         """The status of the Redis from which `_checked` was last taken."""
         self._checked = 0
@@ -49,20 +51,25 @@ class Tickets:
         Redis."""
         while self._status and (arrived := self._servers.logs.arrived(seconds)):
             seconds = 0.0
-            self._unaccounted.extend(
-                (offset_of(message), _decode(message.value() or b""))
-                for message in arrived
-                if (message.key() or b"").startswith(self._start)
-                and offset_of(message) >= self._checked
-            )
+            for message in arrived:
+                is_ticket = (message.key() or b"").startswith(self._start)
+                if is_ticket and offset_of(message) >= self._checked:
+                    batch = _decode(message.value() or b"")
+                    self._unaccounted.append((offset_of(message), batch))
+                    self._unread = None if batch == self._unread else self._unread
 
     def catch_up_to_end(self) -> None:
         """Take in every ticket that the topic has now."""
-        logs, topic = self._servers.logs, self._servers.control.topic
-        end, deadline = logs.end(topic), time.monotonic() + _PATIENCE
-        while logs.followed < end:
+        end = self._servers.logs.end(self._servers.control.topic)
+        self._catch_up_until(lambda: self._servers.logs.followed >= end, _PATIENCE)
+
+    def _catch_up_until(self, is_enough: Callable[[], bool], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not is_enough():
             if time.monotonic() > deadline:
-                raise RetryableKafkaError(f"Kafka has stopped sending {topic}")
+                raise RetryableKafkaError(
+                    f"Kafka has stopped sending {self._servers.control.topic}"
+                )
             self.catch_up(0.02)
 
     def are_known(self, found: Snapshot, up_to: float = float("inf")) -> bool:
@@ -74,30 +81,28 @@ class Tickets:
         if went_back or not self._status or found.status.topics != self._status.topics:
             # As a new process would. A repair goes back if the topic has lost its last records.
             self._servers.logs.follow(self._servers.control.topic, found.checked)
-            self._key = None
+            self._key = secrets.token_hex(8)
             self._unaccounted.clear()
-        self._status = found.status
-        self._checked = found.checked
+        self._status, self._checked = found.status, found.checked
         while self._unaccounted and self._unaccounted[0][0] < self._checked:
             self._unaccounted.popleft()
-        return all(batch in found.known for _, batch in self.unaccounted(up_to))
+        return all(batch in found.known for offset, batch in self._unaccounted if offset <= up_to)
 
-    def unaccounted(self, up_to: float) -> list[tuple[int, str]]:
-        return [ticket for ticket in self._unaccounted if ticket[0] <= up_to]
-
-    def take(self, batch: str) -> int:
-        """Open the transaction with a ticket, read the topic up to that ticket, and return its
-        offset."""
+    def send(self, batch: str) -> None:
+        """Open the transaction with a ticket."""
         servers = self._servers
-        key, self._key = self._key or secrets.token_hex(8), None
-        ticket = servers.control.record("ticket", (self._namespace, key), batch)
+        if self._unread:
+            self._key = secrets.token_hex(8)
+        self._unread = batch
+        ticket = servers.control.record("ticket", (servers.settings.namespace, self._key), batch)
+        servers.sink.fit(servers.topics.limits)
         servers.sink.send(Outputs([ticket]).calls)
-        servers.sink.flush()
-        deadline = time.monotonic() + servers.settings.publish_timeout / 2
-        while time.monotonic() < deadline:
-            self.catch_up(0.05)
-            for offset, each in reversed(self._unaccounted):
-                if each == batch:
-                    self._key = key
-                    return offset
-        raise RetryableKafkaError(f"its ticket did not come back from {servers.control.topic}")
+
+    def read_back(self) -> list[tuple[int, str]]:
+        """Read the topic up to the ticket that was sent last. Return those that are unaccounted
+        for, which end with that one."""
+        own = self._unread
+        self._servers.sink.flush()
+        self._catch_up_until(lambda: not self._unread, self._servers.settings.publish_timeout / 2)
+        tickets = list(self._unaccounted)
+        return tickets[: [batch for _, batch in tickets].index(str(own)) + 1]

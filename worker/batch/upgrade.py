@@ -31,7 +31,6 @@ from worker.kafka.positions import is_marked
 from worker.kafka.reader import TopicReader
 from worker.kafka.records import Partition, Position, offset_of
 from worker.kafka.redrives import RedriveProgress, Redrives
-from worker.metrics.instruments import Metrics
 from worker.pipeline import Failed, Outcome, Pipeline
 from worker.pipeline.outcomes import outcome_of
 from worker.rules import Change
@@ -69,47 +68,39 @@ class _JournalEntry(msgspec.Struct, array_like=True):
     outcomes: list[list[Change] | str]
 
 
-def run(
-    servers: Servers,
-    store: Store | None,
-    pipeline: Pipeline,
-    metrics: Metrics,
-    copy_state: Callable[[], object],
-) -> None:
+def run(servers: Servers, pipeline: Pipeline, copy_state: Callable[[], object]) -> None:
     """Before a worker joins its group: publish what the group's journals hold, and remove them."""
     commits = _commits(servers)
     if not all(map(is_marked, commits.values())):
         _copy_redrives(servers)
-    if store is None:
+    if not (servers.settings.redis and commits):
         return
+    store = servers.store
     if stamped := [partition for partition, at in commits.items() if _stamp_of(at)]:
         _require_no_members(servers, [servers.settings.group])
-        require_at_rest(servers, store)
+        require_at_rest(servers)
         copy_state()
-        _publish_journals(servers, store, stamped, pipeline, metrics)
+        _publish_journals(servers, stamped, pipeline)
         log.info("took over what the earlier release had stored")
-    if commits:
-        kinds = b"journal", b"sequence"
-        keys = [_key(store, kind, servers.settings.group, p) for kind in kinds for p in commits]
-        store.read(("DEL", *keys, store.layout.prefix + b"inputs"))
+    keys = [_key(servers, kind, p) for kind in (b"journal", b"sequence") for p in commits]
+    store.read(("DEL", *keys, store.layout.prefix + b"inputs"))
 
 
-def require_at_rest(servers: Servers, store: Store) -> None:
+def require_at_rest(servers: Servers) -> None:
     """Raise `NotAtRest` if workers of an earlier release still count, or Redis has lost counts that
     they published. In format 3 neither can be."""
-    prefix = store.layout.prefix
+    store, prefix = servers.store, servers.store.layout.prefix
     names = b"format", b"loss", b"baseline", b"state:\xffmoved"
     stored_format, loss, *baselines = store.read(("MGET", *(prefix + n for n in names)))[0]
-    store.layout.require_format(stored_format)
-    if stored_format == b"%d" % FORMAT:
+    if store.layout.known_format(stored_format) == FORMAT:
         return
     journals = list(chain.from_iterable(store.scan(prefix + b"journal:")))
     groups = {key.removeprefix(prefix).split(b":")[1].decode() for key in journals}
     _require_no_members(servers, sorted(map(unquote, groups)))
 
     # Redis is read before Kafka, since another worker's upgrade removes the stamps first.
-    group, partitions = servers.settings.group, servers.topics.partitions_consumed()
-    keys = [_key(store, b"sequence", group, partition) for partition in partitions]
+    partitions = servers.topics.partitions_consumed()
+    keys = [_key(servers, b"sequence", partition) for partition in partitions]
     [sequences] = store.read(("MGET", *keys)) if keys else [[]]
     accepted, commits = max(map(_number, baselines)), _commits(servers)
     digest = sha256(store.layout.namespace.encode()).hexdigest()[:8]
@@ -144,7 +135,7 @@ def redrives_of(servers: Servers) -> dict[int, RedriveProgress]:
     of the failure topic. It is empty if this user may not read them."""
     failure, group = servers.settings.topics.failure, f"{servers.settings.group}-redrive"
     with suppress(ServiceError):
-        commits = servers.groups.committed(group, servers.topics.partitions([failure]))
+        commits = servers.observer.committed(group, servers.topics.partitions([failure]))
         return {partition: _progress_of(at) for (_, partition), at in commits.items()}
     return {}
 
@@ -171,54 +162,44 @@ def _progress_of(committed: Position) -> RedriveProgress:
 
 
 def _publish_journals(
-    servers: Servers,
-    store: Store,
-    partitions: Sequence[Partition],
-    pipeline: Pipeline,
-    metrics: Metrics,
+    servers: Servers, partitions: Sequence[Partition], pipeline: Pipeline
 ) -> None:
     """Publish what the journals hold. Every worker does this under one transactional id, and reads
     the offsets only after it has taken that over. So of several that start at once, only one
     publishes. A partition keeps its stamp until all of its journal is out."""
-    settings = servers.settings
-    clients = Clients(settings, role="upgrade")
+    clients, topics = Clients(servers.settings, role="upgrade"), {topic for topic, _ in partitions}
     with ExitStack() as opened:
         readers = {
-            topic: opened.enter_context(closing(TopicReader(clients, topic)))
-            for topic in {topic for topic, _ in partitions}
+            name: opened.enter_context(closing(TopicReader(clients, name))) for name in topics
         }
         anyone = next(iter(readers.values()))
-        own = opened.enter_context(closing(Servers(settings, clients, anyone.commit)))
-        own.topics.limits = servers.topics.limits
+        own = opened.enter_context(Servers(servers.settings, clients, anyone.commit))
+        own.metrics, own.topics.limits = servers.metrics, servers.topics.limits
         own.sink.fit(own.topics.limits)
         own.sink.connect()
         commits = {(t, p): at for t, each in readers.items() for p, at in each.committed().items()}
         for partition in partitions:
-            at = commits[partition]
-            if (stamp := _stamp_of(at)) is None:
+            if (stamp := _stamp_of(commits[partition])) is None:
                 continue
-            floor, counted = _journal(store, settings.group, partition, stamp)
-            start = max(at.offset, floor)
-            span = range(start, max(counted, default=-1) + 1)
+            floor, counted = _journal(servers, partition, stamp)
+            span = range(max(commits[partition].offset, floor), max(counted, default=-1) + 1)
             records = [
                 pipeline.settled(partition, message, counted.get(offset_of(message), _NOT_COUNTED))
-                for page in readers[partition[0]].read(partition[1], span)
-                for message in page
+                for message in chain.from_iterable(readers[partition[0]].read(partition[1], span))
             ]
-            delivery = Delivery(own, metrics, partial(_stamped, stamp))
-            delivery.publish(records, pipeline.router, anyone.membership())
-            if delivery.blocked:
-                raise TransientError(delivery.blocked[partition])
-            end = max(start, span.stop)
-            Delivery(own, metrics).start_at({partition: end}, anyone.membership())
+            stamping, marking = Delivery(own, partial(_stamped, stamp)), Delivery(own)
+            stamping.membership = marking.membership = anyone.membership()
+            stamping.publish(records, pipeline.router)
+            if stamping.blocked:
+                raise TransientError(stamping.blocked[partition])
+            marking.start_at({partition: max(span.start, span.stop)})
 
 
 def _journal(
-    store: Store, group: str, partition: Partition, stamp: _Stamp
+    servers: Servers, partition: Partition, stamp: _Stamp
 ) -> tuple[int, dict[int, Outcome]]:
     """The highest offset that is known to have been committed, and the outcomes by offset."""
-    key = _key(store, b"journal", group, partition)
-    [flat] = store.read(("HGETALL", key))
+    [flat] = servers.store.read(("HGETALL", key := _key(servers, b"journal", partition)))
     floor, counted = 0, dict[int, Outcome]()
     try:
         for name, value in zip(flat[::2], flat[1::2], strict=True):
@@ -241,7 +222,7 @@ def _outcomes(entry: _JournalEntry) -> Iterator[tuple[int, Outcome]]:
 
 def _require_no_members(servers: Servers, groups: Sequence[str]) -> None:
     for group in groups:
-        if servers.groups.has_members(group):
+        if servers.observer.has_members(group):
             raise _StillRunning(
                 f"the group {group} has workers of an earlier release; stop them all, since this "
                 "one stores the state in another way"
@@ -249,7 +230,7 @@ def _require_no_members(servers: Servers, groups: Sequence[str]) -> None:
 
 
 def _commits(servers: Servers) -> Mapping[Partition, Position]:
-    return servers.groups.committed(servers.settings.group, servers.topics.partitions_consumed())
+    return servers.observer.committed(servers.settings.group, servers.topics.partitions_consumed())
 
 
 def _stamp_of(committed: Position) -> _Stamp | None:
@@ -266,9 +247,9 @@ def _stamped(stamp: _Stamp, offset: int) -> Position:
     return Position(offset, f"{stamp.incarnation}@{offset}")
 
 
-def _key(store: Store, kind: bytes, group: str, partition: Partition) -> bytes:
-    topic, number = partition
-    return store.layout.prefix + kind + f":{escaped(group)}:{topic}:{number}".encode()
+def _key(servers: Servers, kind: bytes, partition: Partition) -> bytes:
+    rest = ":{}:{}:{}".format(escaped(servers.settings.group), *partition)
+    return servers.store.layout.prefix + kind + rest.encode()
 
 
 def _number(stored: bytes | None) -> int:

@@ -3,7 +3,8 @@
 import logging
 import secrets
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -124,6 +125,10 @@ _HANG_UPS = (
 
 class RetryableKafkaError(TransientError):
     """Kafka did not do what was asked, and may later. Nothing can be assumed to have happened."""
+
+
+class ForbiddenTopic(ServiceError):
+    """This user may not read the topic."""
 
 
 class BadProperty(ServiceError):
@@ -281,9 +286,26 @@ class Clients:
             return f"a Kafka permission is missing: {text}; this user needs {needed}"
         return text
 
-    def raise_if_hopeless(self, error: KafkaError) -> None:
+    def raise_if_hopeless(self, error: KafkaError, topic: str | None = None) -> None:
+        """Raise `ServiceError` if waiting cannot help. A `topic` is one that the client reads as no
+        group's member, although it looks for a group's coordinator unasked."""
+        if topic and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            needed = f"Read on the topic {topic}"
+            raise ForbiddenTopic(f"a Kafka permission is missing: this user needs {needed}")
+        if topic and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            return
         if error.code() in _PERMISSIONS or is_fatal(error):
             raise ServiceError(self.explain(error))
+
+    @contextmanager
+    def asking(self, action: str, topic: str | None = None) -> Iterator[None]:
+        """Turn the client's error into a `RetryableKafkaError`, unless it is hopeless."""
+        try:
+            yield
+        except KafkaException as error:
+            self.raise_if_hopeless(error.args[0], topic)
+            cause = self.explain(error.args[0])
+            raise RetryableKafkaError(f"Kafka did not {action}: {cause}") from None
 
     def _build(
         self,

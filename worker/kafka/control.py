@@ -44,17 +44,19 @@ class Control:
         kind: Kind,
         start: Key,
         shape: type[_Value],
-        patience: float,
+        patience: float | None,
         pulse: Callable[[], None] = lambda: None,
     ) -> dict[Key, _Value]:
         """Return the latest committed value of each key with this start, by the rest of the key.
 
         It waits `patience` seconds at most for open transactions. Then it reads the whole topic,
-        and calls `pulse` every so often.
+        and calls `pulse` every so often. With no `patience` it reads uncommitted, which suits
+        records that are written in no transaction.
         """
         wanted, latest = key_start(kind, *start), dict[bytes, bytes | None]()
-        end = self._logs.settled_end(self.topic, pulse, patience)
-        for page in self._logs.read(self.topic, 0, end):
+        logs, topic = self._logs, self.topic
+        end = logs.end(topic) if patience is None else logs.settled_end(topic, pulse, patience)
+        for page in logs.read(topic, 0, end, committed=patience is not None):
             keyed = ((message.key() or b"", message) for message in page)
             latest.update((key, each.value()) for key, each in keyed if key.startswith(wanted))
             pulse()

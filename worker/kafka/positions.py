@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from worker.kafka.control import Control
-from worker.kafka.groups import Groups
+from worker.kafka.observer import Observer
 from worker.kafka.records import Message, Output, Partition, Position
 from worker.kafka.topics import OutputTopics
 
@@ -72,12 +72,12 @@ class Positions:
         self,
         control: Control,
         topics: OutputTopics,
-        groups: Groups,
+        observer: Observer,
         group: str,
         *,
         transactional: bool,
     ) -> None:
-        self._groups = groups
+        self._observer = observer
         self._control = control
         self._topics = topics
         self._group = group
@@ -88,11 +88,12 @@ class Positions:
         self._times: dict[Partition, PartitionTime | None] = {}
         """The last time that is known to have been committed, for each partition whose time has
         been needed."""
+        self._committing: tuple[Mapping[Partition, int], Mapping[Partition, PartitionTime]] = {}, {}
 
-    def times_after(self, seen: Mapping[Partition, int]) -> dict[Partition, PartitionTime]:
+    def _times_after(self, seen: Mapping[Partition, int]) -> dict[Partition, PartitionTime]:
         """The partitions' times, once records with these highest times are committed."""
         if unknown := seen.keys() - self._times.keys():
-            committed = self._groups.committed(self._group, unknown)
+            committed = self._observer.committed(self._group, unknown)
             self._times |= {p: time_in(committed[p]) if p in committed else None for p in unknown}
         now, times = time.time_ns() // 1_000_000, {}
         for partition, highest in seen.items():
@@ -102,9 +103,11 @@ class Positions:
         return times
 
     def to_commit(
-        self, ends: Mapping[Partition, int], times: Mapping[Partition, PartitionTime]
+        self, ends: Mapping[Partition, int], seen: Mapping[Partition, int]
     ) -> tuple[dict[Partition, Position], list[Output]]:
-        """Return the group's offsets, and the records to publish along with them."""
+        """Return the group's offsets, and the records to publish along with them. `seen` has the
+        highest time among each partition's records."""
+        self._committing = ends, (times := self._times_after(seen))
         if unknown := {topic for topic, _ in ends} - self._ids.keys():
             self._ids |= self._topics.ids(unknown)
         offsets, records = {}, []
@@ -115,9 +118,9 @@ class Positions:
             records.append(self._control.record("position", (self._group, *partition), recorded))
         return offsets, records
 
-    def committed(
-        self, ends: Mapping[Partition, int], times: Mapping[Partition, PartitionTime]
-    ) -> None:
+    def committed(self) -> None:
+        """Note that the last answer of `to_commit` has been committed."""
+        ends, times = self._committing
         self._reached.update(ends)
         self._times.update(times)
 

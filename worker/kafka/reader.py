@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
@@ -25,10 +25,6 @@ _PROPERTIES: dict[str, Any] = {
 
 class NoSuchTopic(ServiceError):
     pass
-
-
-class ForbiddenTopic(ServiceError):
-    """This user may not read the topic."""
 
 
 class TopicReader:
@@ -54,7 +50,7 @@ class TopicReader:
 
     def spans(self) -> dict[int, range]:
         """Return each partition's offsets, from the oldest kept to the first open transaction."""
-        with self._asking(f"say where {self.topic} ends"):
+        with self._clients.asking(f"say where {self.topic} ends", self.topic):
             ends = self._consumer.get_watermark_offsets
             return {
                 p: range(*ends(TopicPartition(self.topic, p), _TIMEOUT)) for p in self.partitions
@@ -68,7 +64,7 @@ class TopicReader:
         if not self._searches_by_time:
             return {partition: span.start for partition, span in self.spans().items()}
         asked = [TopicPartition(self.topic, partition, millis) for partition in self.partitions]
-        with self._asking(f"search {self.topic} by time"):
+        with self._clients.asking(f"search {self.topic} by time", self.topic):
             found = checked(self._consumer.offsets_for_times(asked, _TIMEOUT))
         return {at.partition: at.offset for at in found if at.offset >= 0}
 
@@ -79,7 +75,7 @@ class TopicReader:
     def arrived(self, seconds: float) -> list[Message]:
         messages = self._consumer.consume(500, seconds)
         for error in filter(None, map(Message.error, messages)):
-            self._raise_if_hopeless(error)
+            self._clients.raise_if_hopeless(error, self.topic)
         return [message for message in messages if not message.error()]
 
     def read(self, partition: int, span: range) -> Iterator[list[Message]]:
@@ -92,7 +88,7 @@ class TopicReader:
             messages = []
             for message in self._consumer.consume(500, 0.005):
                 if error := message.error():
-                    self._raise_if_hopeless(error)
+                    self._clients.raise_if_hopeless(error, self.topic)
                     finished = error.code() == KafkaError._PARTITION_EOF
                 elif offset_of(message) < span.stop:
                     messages.append(message)
@@ -111,12 +107,12 @@ class TopicReader:
 
     def committed(self) -> dict[int, Position]:
         """The group's place in each partition, once no open transaction can change it."""
-        with self._asking("read the committed offsets"):
+        with self._clients.asking("read the committed offsets", self.topic):
             found = checked(self._committed())
         return {at.partition: Position(max(at.offset, 0), at.metadata or "") for at in found}
 
     def commit(self, positions: Mapping[Partition, Position]) -> None:
-        with self._asking("commit offsets"):
+        with self._clients.asking("commit offsets", self.topic):
             self._consumer.commit(offsets=as_offsets(positions), asynchronous=False)
 
     def membership(self) -> Any:
@@ -124,22 +120,11 @@ class TopicReader:
         return self._consumer.consumer_group_metadata()
 
     def _partitions_of(self, found: TopicMetadata) -> list[int]:
-        if found.error and found.error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise self._forbidden()
+        if found.error:
+            self._clients.raise_if_hopeless(found.error, self.topic)
         if not found.partitions:
             raise NoSuchTopic(f"there is no topic {self.topic}")
         return sorted(found.partitions)
-
-    def _raise_if_hopeless(self, error: KafkaError) -> None:
-        if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise self._forbidden()
-        # The client looks for its group's coordinator unasked.
-        if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
-            self._clients.raise_if_hopeless(error)
-
-    def _forbidden(self) -> ForbiddenTopic:
-        needed = f"Read on the topic {self.topic}"
-        return ForbiddenTopic(f"a Kafka permission is missing: this user needs {needed}")
 
     def _committed(self) -> list[TopicPartition]:
         asked = [TopicPartition(self.topic, partition) for partition in self.partitions]
@@ -150,13 +135,3 @@ class TopicReader:
             if (report := self._consumer.poll(0)) is not None:
                 raise KafkaException(report.error())
         return self._consumer.committed(asked, _TIMEOUT)
-
-    @contextmanager
-    def _asking(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except KafkaException as error:
-            if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                raise self._forbidden() from None
-            cause = self._clients.explain(error.args[0])
-            raise RetryableKafkaError(f"Kafka did not {action}: {cause}") from None

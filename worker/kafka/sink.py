@@ -90,6 +90,7 @@ class Sink:
         self._wary_until, self._sends_singly = 0.0, False
         self._connections = _Connections(clients)
         self._failures: list[tuple[KafkaError, Message | None]] = []
+        self._held_back: tuple[Mapping[Partition, Position], Sequence[Call]] = {}, ()
         self.in_doubt = False
         """Whether the last batch may have been committed, although `commit` raised."""
 
@@ -154,8 +155,8 @@ class Sink:
     def send(self, calls: Sequence[Call]) -> None:
         """Add records to the open batch. The first call opens its transaction.
 
-        This and `commit` raise `RecordRejected`, or `RetryableKafkaError`, after which the
-        committed offsets tell what held. Either ends the batch.
+        This, `prepare` and `commit` raise `RecordRejected`, or `RetryableKafkaError`, after which
+        the committed offsets tell what held. Either ends the batch.
         """
         opening, self.in_doubt = not self._open, False
         if opening:
@@ -174,22 +175,30 @@ class Sink:
         with self._ending_on_error() as producer:
             self._flush(producer)
 
-    def commit(
-        self,
-        positions: Mapping[Partition, Position],
-        membership: Any,
-        notes: Sequence[Call] = (),
-        deadline: float = math.inf,
+    def prepare(
+        self, positions: Mapping[Partition, Position], membership: Any, notes: Sequence[Call] = ()
     ) -> None:
-        """Commit what was sent, with these offsets and with `notes`, which are records that say
-        what was committed.
+        """Give the batch its offsets and its `notes`, which are records that say what was
+        committed, and wait until the broker has all that may precede the commit. Without a
+        transaction, that is neither of these."""
+        with self._ending_on_error() as producer:
+            if self._commit:
+                self._held_back = positions, notes
+            else:
+                self._produce(producer, notes)
+                if positions:
+                    self._send_offsets(producer, positions, membership)
+            self._flush(producer)
 
-        Without a transaction the notes go out after the offsets. Nothing fences such a batch, so
-        it sends neither after the `deadline`, when others take it for dead.
+    def commit(self, deadline: float = math.inf) -> None:
+        """Commit the batch that has been prepared.
+
+        Without a transaction, the offsets go out now, and then the notes. Nothing fences such a
+        batch, so it sends neither after the `deadline`, when others take it for dead.
         """
         with self._ending_on_error() as producer:
             if self._commit:
-                self._flush(producer)
+                positions, notes = self._held_back
                 _require_time(deadline)
                 self.in_doubt = True
                 if positions:
@@ -198,10 +207,6 @@ class Sink:
                 self._produce(producer, notes)
                 self._flush(producer)
             else:
-                self._produce(producer, notes)
-                if positions:
-                    self._send_offsets(producer, positions, membership)
-                self._flush(producer)
                 self.in_doubt = True
                 _retrying(producer.commit_transaction)
         self.in_doubt = False
@@ -210,7 +215,8 @@ class Sink:
     def publish(self, outputs: Iterable[Output], notes: Iterable[Output] = ()) -> None:
         """Send and commit one batch that has no offsets."""
         self.send(Outputs(outputs).calls)
-        self.commit({}, None, Outputs(notes).calls)
+        self.prepare({}, None, Outputs(notes).calls)
+        self.commit()
 
     def fence(self, transactional_id: str) -> None:
         """End another process's open transaction now, and not when it times out, if this user may.

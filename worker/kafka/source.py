@@ -3,8 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from itertools import groupby
 
 from confluent_kafka import (
@@ -18,10 +18,11 @@ from confluent_kafka import (
 
 from worker.config.settings import Settings
 from worker.errors import TransientError
-from worker.kafka.clients import Clients, RetryableKafkaError
+from worker.kafka.clients import RetryableKafkaError
 from worker.kafka.fairness import Fairness
 from worker.kafka.membership import checked_metadata, is_unreleased, leave_group
 from worker.kafka.missed import MissedRecords
+from worker.kafka.observer import Observer
 from worker.kafka.offsets import as_offsets, as_positions, checked, end_offsets
 from worker.kafka.partitions import Assignment, HoldReason, Phase, Trigger
 from worker.kafka.positions import Positions
@@ -50,7 +51,7 @@ _MISSING_TOPIC = {
 class Source:
     def __init__(
         self,
-        clients: Clients,
+        observer: Observer,
         settings: Settings,
         on_release: Callable[[Iterable[Partition]], None],
         on_missed: Callable[[str, int], None] = lambda topic, offsets: None,
@@ -62,14 +63,14 @@ class Source:
     ) -> None:
         """`start_at` commits partitions' first offsets the way a batch would. `on_records` is
         called after each fetch."""
-        self._positions = positions
+        self._observer, self._positions = observer, positions
+        self._clients = clients = observer.clients
         self._start_at = start_at
         self._starts = Starts(settings, self._first_offset)
         self.read_from_earliest = self._starts.read_from_earliest
         self._on_error, self._on_records = on_error, on_records
         self.record_sizes = RecordSizes(low_memory=clients.low_memory)
         self._rejoin_at = math.inf
-        self._clients = clients
         self._topics = settings.consumed_topics
         self._on_release = on_release
         self.consumer = clients.member()
@@ -77,9 +78,6 @@ class Source:
         self._missed = MissedRecords(self._first_offset, self.committed, on_missed, self._looped)
         self._next_idle_look = 0.0
         self._fairness = Fairness(self._fair_positions, self._known_ends, self._current_ends)
-        self._asker: Consumer | None = None
-        """The client that asks for the partitions' ends. The member's requests would wait behind
-        its fetches."""
         self.assigned = Assignment()
         self._is_subscribed = self.joined = False
         self.released: set[Partition] = set()
@@ -179,14 +177,14 @@ class Source:
         self, partitions: Collection[Partition], timeout: float = _TIMEOUT
     ) -> dict[Partition, Position]:
         """The offsets that have been committed, once no open transaction can change them."""
-        with self._interruptible("read the committed offsets"):
+        with self._clients.asking("read the committed offsets"):
             asked = [TopicPartition(*partition) for partition in partitions]
             return as_positions(self.consumer.committed(asked, timeout)) if asked else {}
 
     def commit(self, positions: Mapping[Partition, Position]) -> None:
         """Commit outside a transaction. The broker refuses a stale member or generation."""
         self.membership()
-        with self._interruptible("commit offsets"):
+        with self._clients.asking("commit offsets"):
             checked(self.consumer.commit(offsets=as_offsets(positions), asynchronous=False))
 
     def positions(self) -> dict[Partition, int]:
@@ -201,10 +199,8 @@ class Source:
         was_subscribed, self._is_subscribed = self._is_subscribed, False
         if was_subscribed and not self._clients.is_static_member:
             leave_group(self.consumer, self._clients.reachable)
-        for consumer in filter(None, (self.consumer, self._asker)):
-            with suppress(KafkaException):
-                consumer.close()
-        self._asker = None
+        with suppress(KafkaException):
+            self.consumer.close()
 
     def _by_partition(self, messages: list[Message]) -> Messages:
         if any(map(Message.error, messages)):
@@ -238,10 +234,8 @@ class Source:
         return {partition: self._watermarks(partition)[1] for partition in self.assigned}
 
     def _current_ends(self) -> dict[Partition, int] | None:
-        with suppress(TransientError):
-            self._asker = self._asker or self._clients.consumer(None, error_cb=lambda _: None)
-            self._asker.poll(0)  # which renews a login's token
-            return self._ends(self._asker, self.assigned, _FIRST_LOOK)
+        with suppress(TransientError):  # the member's own request would wait behind its fetches
+            return self._observer.ends(self.assigned, _FIRST_LOOK, committed=True)
         return None
 
     def _positions_of(self, partitions: Collection[Partition]) -> dict[Partition, int]:
@@ -324,7 +318,7 @@ class Source:
         for partition in partitions:
             offset = self._starts.of(partition, committed.get(partition))
             try:
-                with self._interruptible("seek"):
+                with self._clients.asking("seek"):
                     self.consumer.seek(TopicPartition(*partition, offset))
                     self.consumer.resume([TopicPartition(*partition)])
             except RetryableKafkaError as error:
@@ -342,7 +336,8 @@ class Source:
         """Commit where these partitions start, if that is not simply their committed offset or
         their oldest record. Under `latest`, the next owner would otherwise go to the end once
         more."""
-        ends = self._ends(self.consumer, [p for p in partitions if p not in committed], _TIMEOUT)
+        with self._clients.asking("read a partition's end"):
+            ends = end_offsets(self.consumer, set(partitions) - committed.keys(), _TIMEOUT)
         # Nothing was ever read from an empty partition, which spares a search for its position.
         starts = self._positions.corrections([p for p in partitions if ends.get(p, 1)], committed)
         new = [p for p in ends if p not in starts and self._starts.of(p, None) == OFFSET_END]
@@ -358,24 +353,10 @@ class Source:
             log.info("%s[%d] had no offset, and %s %d", *partition, how, found[partition].offset)
         return found
 
-    def _ends(
-        self, consumer: Consumer, partitions: Collection[Partition], timeout: float
-    ) -> dict[Partition, int]:
-        with self._interruptible("read a partition's end"):
-            return end_offsets(consumer, partitions, timeout)
-
     def _put_off(self, partitions: Collection[Partition], error: TransientError) -> None:
         log.warning("cannot go on from the committed offsets yet: %s", error)
         self._on_error(partitions, str(error))
         self.assigned.hold(partitions, HoldReason.OFFSET, _RETRY_AFTER)
-
-    @contextmanager
-    def _interruptible(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except KafkaException as error:
-            self._clients.raise_if_hopeless(error.args[0])
-            raise RetryableKafkaError(f"Kafka did not {action}: {error.args[0].str()}") from None
 
     def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """Take over partitions, and tell the client where each starts. Left to itself, it waits for

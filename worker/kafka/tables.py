@@ -3,16 +3,9 @@
 import time
 from typing import Any
 
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    IsolationLevel,
-    KafkaError,
-    KafkaException,
-    TopicPartition,
-)
+from confluent_kafka import OFFSET_BEGINNING, IsolationLevel, KafkaError, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from worker.errors import ServiceError
 from worker.kafka.clients import Clients, RetryableKafkaError
 from worker.kafka.records import Message, offset_of
 
@@ -59,16 +52,11 @@ class TableTopic:
         level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         asked = {TopicPartition(self.name, p): latest for p in self.positions}
-        try:
+        due, self._partitions_due = self._partitions_due, 0.0  # after an error, look at once
+        with self._clients.asking(f"say where {self.name} ends", self.name):
             found = self._admin.list_offsets(asked, isolation_level=level, request_timeout=_TIMEOUT)
             ends = {at.partition: answer.result().offset for at, answer in found.items()}
-        except KafkaException as error:
-            self._raise_if_hopeless(error.args[0])
-            self._partitions_due = 0.0
-            cause = error.args[0].str()
-            raise RetryableKafkaError(
-                f"Kafka did not say where {self.name} ends: {cause}"
-            ) from None
+        self._partitions_due = due
         self.has_shrunk |= any(end < self.positions[partition] for partition, end in ends.items())
         return ends
 
@@ -83,7 +71,7 @@ class TableTopic:
             if not (error := message.error()):
                 records.append(message)
             elif error.code() != KafkaError._PARTITION_EOF:
-                self._raise_if_hopeless(error)
+                self._clients.raise_if_hopeless(error, self.name)
                 continue
             partition, offset = message.partition() or 0, offset_of(message)
             self.has_shrunk |= offset < self.positions.get(partition, 0)
@@ -93,7 +81,7 @@ class TableTopic:
     def _find_partitions(self) -> None:
         found = self._clients.metadata(self._admin, self.name).topics[self.name]
         if found.error:
-            self._raise_if_hopeless(found.error)
+            self._clients.raise_if_hopeless(found.error, self.name)
         if not found.partitions:
             raise RetryableKafkaError(f"the topic {self.name} is missing")
         if self.positions.keys() - found.partitions.keys():
@@ -103,10 +91,3 @@ class TableTopic:
             self._consumer.incremental_assign(starts)
             self.positions |= dict.fromkeys(new, 0)
         self._partitions_due = time.monotonic() + _PARTITIONS_EVERY
-
-    def _raise_if_hopeless(self, error: KafkaError) -> None:
-        if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            needed = f"Read on the topic {self.name}"
-            raise ServiceError(f"a Kafka permission is missing: this user needs {needed}")
-        if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # it looks for one unasked
-            self._clients.raise_if_hopeless(error)

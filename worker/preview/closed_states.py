@@ -12,7 +12,8 @@ from itertools import chain, takewhile
 from typing import NamedTuple
 
 from worker.flowfile.variables import Slot, Variables
-from worker.kafka.reader import ForbiddenTopic, NoSuchTopic, TopicReader
+from worker.kafka.clients import ForbiddenTopic
+from worker.kafka.reader import NoSuchTopic, TopicReader
 from worker.kafka.records import Message, offset_of
 from worker.preview.site import Site
 from worker.preview.views import RecordView

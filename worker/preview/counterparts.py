@@ -13,7 +13,8 @@ import msgspec
 
 from worker.admin.places import place_of
 from worker.flowfile import Origin
-from worker.kafka.reader import ForbiddenTopic, NoSuchTopic, TopicReader
+from worker.kafka.clients import ForbiddenTopic
+from worker.kafka.reader import NoSuchTopic, TopicReader
 from worker.kafka.records import Message, read_headers
 from worker.pipeline.decoding import origin_of
 from worker.pipeline.tracing import TRACE, StateRead, trace_key

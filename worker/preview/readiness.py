@@ -172,8 +172,7 @@ def _of_redis(site: Site) -> Iterator[Problem]:
     settings = site.settings
     if settings.redis is None:
         return
-    store = Store(settings.redis, settings.namespace)
-    with closing(store.link):
+    with closing(Store(settings.redis, settings.namespace)) as store:
         refused = list(refusals(store))
         for refusal in refused:
             code = "missing-right" if "permission" in refusal else "cannot-connect"

@@ -18,8 +18,9 @@ from worker.admin.namespace import Entry
 from worker.errors.wording import count
 from worker.flowfile import Origin
 from worker.flowfile.variables import Slot
+from worker.kafka.clients import ForbiddenTopic
 from worker.kafka.control import key_start
-from worker.kafka.reader import ForbiddenTopic, NoSuchTopic, TopicReader
+from worker.kafka.reader import NoSuchTopic, TopicReader
 from worker.kafka.records import Message, Partition
 from worker.pipeline.decoding import origin_of
 from worker.preview.site import Site

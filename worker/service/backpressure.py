@@ -18,9 +18,7 @@ log = logging.getLogger(__name__)
 
 class BackPressure:
     def __init__(self, source: Source, upkeep: Upkeep, metrics: Metrics) -> None:
-        self._source = source
-        self._upkeep = upkeep
-        self._metrics = metrics
+        self._source, self.upkeep, self._metrics = source, upkeep, metrics
         self._retries, self._probes = Backoff(0.02, 2.0), Backoff(0.1, 5.0)
         self._probe = Timer()
         self.paused = False
@@ -47,9 +45,9 @@ class BackPressure:
         """Between batches: pause if Redis is away, and resume once it is back."""
         try:
             if not self.paused:
-                self._upkeep.look()
+                self.upkeep.look()
             elif self._probe.due:
-                self._upkeep.probe()
+                self.upkeep.probe()
                 log.info("Redis is back")
                 self.paused = False
                 self._source.release_holds()

@@ -4,16 +4,14 @@ import time
 from contextlib import closing
 
 from worker.batch.pacing import Stop
-from worker.kafka.clients import Clients
+from worker.batch.servers import Servers
 from worker.kafka.lag import LagProbe
 from worker.kafka.records import Partition
 from worker.kafka.source import Source
-from worker.metrics.instruments import Metrics
 from worker.metrics.server import TaskStatus
 from worker.service.backpressure import BackPressure
 from worker.service.progress import NO_SCHEMA, Progress
 from worker.service.tables import LOADING
-from worker.service.upkeep import Upkeep
 
 FOR_KAFKA, FOR_REDIS = "waiting for Kafka", "waiting for Redis"
 
@@ -26,20 +24,10 @@ class Health:
     """A task's state of health. The batch loop sets its fields, and other threads read them."""
 
     def __init__(
-        self,
-        clients: Clients,
-        source: Source,
-        pressure: BackPressure,
-        upkeep: Upkeep,
-        progress: Progress,
-        metrics: Metrics,
+        self, servers: Servers, source: Source, pressure: BackPressure, progress: Progress
     ) -> None:
-        self._clients = clients
-        self._source = source
-        self._pressure = pressure
-        self._upkeep = upkeep
-        self._progress = progress
-        self._metrics = metrics
+        self._clients, self._metrics = servers.clients, servers.metrics
+        self._source, self._pressure, self._progress = source, pressure, progress
         self.missing_inputs: list[str] = []
         self.heartbeat = time.monotonic()
         self.waiting: str | None = _STARTING
@@ -51,7 +39,7 @@ class Health:
             waiting = waiting or FOR_KAFKA
         elif self._pressure.paused:
             waiting = waiting or FOR_REDIS
-        elif self._upkeep.is_repairing:
+        elif self._pressure.upkeep.is_repairing:
             waiting = _REPAIRING
         elif not self._source.joined:
             waiting = waiting or _JOINING
@@ -65,7 +53,7 @@ class Health:
         self._metrics.waiting.set(bool(waiting))
         self._metrics.stalled.set(len(stalled))
         self._metrics.kafka_up.set(self._clients.reachable)
-        self._metrics.state_repairing.set(self._upkeep.is_repairing)
+        self._metrics.state_repairing.set(self._pressure.upkeep.is_repairing)
         self._metrics.yielding.set(self._pressure.paused or self.waiting == FOR_REDIS)
         stuck = f"the loop has not turned for {silent:.0f} s" if silent > _STUCK_AFTER else None
         # Waiting for the registry is no reason for a restart, which would forget every schema.

@@ -49,8 +49,7 @@ class StrandingGuard:
 
     def _has_values(self, state: str) -> bool:
         assert self._settings.redis
-        store = Store(self._settings.redis, self._settings.namespace)
-        with closing(store.link):
+        with closing(Store(self._settings.redis, self._settings.namespace)) as store:
             status = store.open_status()
             keys = itertools.chain.from_iterable(store.scan(store.layout.state((state, None))))
             if any(store.layout.slot(key)[0] == state for key in keys):

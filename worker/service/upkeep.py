@@ -14,17 +14,13 @@ class Upkeep:
 
     def __init__(self, state: StateProtocol | None, is_needed: Callable[[], bool]) -> None:
         """`is_needed` says whether the rules in force keep state."""
-        self._state = state
-        self._is_needed = is_needed
+        self._state, self._is_needed = state, is_needed
         self._look, self._refresh = Timer(), Timer()
 
     @property
     def is_repairing(self) -> bool:
         """Whether this process or another one is repairing the state."""
-        state = self._state
-        if not (state and self._is_needed()):
-            return False
-        return state.repair.is_running or state.reader.is_closed
+        return bool(self._state and self._is_needed() and self._state.reader.is_repairing)
 
     def probe(self) -> None:
         """Raise unless Redis takes writes, and keeps them."""
@@ -48,5 +44,5 @@ class Upkeep:
             self._refresh.set(_REFRESH_EVERY)
             self._state.store.require_safe_eviction()
             self._state.reader.compare_with_kafka()
-        if self._state.reader.look().found.is_open and self._state.sweep():
+        if self._state.reader.look().is_open and self._state.sweep():
             self._look.set(0)

@@ -4,7 +4,7 @@ import gc
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 
 from worker.batch import upgrade
@@ -23,7 +23,6 @@ from worker.kafka.clients import Clients
 from worker.kafka.fetcher import fetch_in_background
 from worker.kafka.records import Message, Partition
 from worker.kafka.source import Source
-from worker.metrics.instruments import Metrics
 from worker.service.backpressure import BackPressure
 from worker.service.health import Health
 from worker.service.progress import NO_SCHEMA, Progress
@@ -50,23 +49,20 @@ class Worker:
         low_memory: bool = False,
         judge_outputs: JudgeOutputs | None = None,
     ) -> None:
-        self._settings = settings
-        self._stop = stop
-        self.metrics = metrics = Metrics(settings.consumed_topics)
-
-        metrics.low_memory.set(low_memory)
-        self._progress = Progress(settings.metrics.stalled_after, settings.topics.set_state_fail)
-
+        self._settings, self._stop = settings, stop
         self._clients = clients = Clients(settings, task, low_memory=low_memory)
         self._servers = servers = Servers(settings, clients, lambda at: self._source.commit(at))
         self._topics, self._sink = servers.topics, servers.sink
+        self.metrics = metrics = servers.metrics
+        metrics.low_memory.set(low_memory)
+        self._progress = Progress(settings.metrics.stalled_after, settings.topics.set_state_fail)
         schema_of = fetch_in_background(
             settings, metrics.schema_requests.inc, metrics.schema_waits.inc, metrics.registry_up.set
         )
         self._rules = RulesWatcher(settings, rules, self._topics, metrics, schema_of, judge_outputs)
         self._tables = TopicTables(settings, rules.sources, clients, schema_of, self._loading)
         self._source = source = Source(
-            clients,
+            servers.observer,
             settings,
             self._released,
             metrics.count_missed,
@@ -75,18 +71,13 @@ class Worker:
             start_at=self._start_at,
             on_records=self._topics.misses.records_arrived,
         )
-        self._delivery = delivery = Delivery(servers, metrics)
-        self._state = None
-        if settings.redis:
-            self._state = StateProtocol(servers, delivery, metrics, self._pulse)
-        self._publisher = Publisher(delivery, self._state, settings, metrics, stop)
-        self._clock = FlowClock(servers)
-        self._timekeeper = self._state and Timekeeper(
-            self._clock, self._state, self._publisher, metrics
-        )
+        self._delivery = delivery = Delivery(servers)
+        self._state = state = StateProtocol(delivery, self._pulse) if settings.redis else None
+        self._publisher = Publisher(delivery, state, stop)
+        self._timekeeper = state and Timekeeper(FlowClock(servers), state, self._publisher, metrics)
         self._upkeep = upkeep = Upkeep(self._state, lambda: bool(self._rules.current.chain.states))
         self._pressure = BackPressure(source, upkeep, metrics)
-        self.health = Health(clients, source, self._pressure, upkeep, self._progress, metrics)
+        self.health = Health(servers, source, self._pressure, self._progress)
 
         self._size = BatchSize(settings.batch.max_records)
         self._report, self._limits = Timer(), Timer()
@@ -102,7 +93,6 @@ class Worker:
             opened.callback(self._source.close)
             opened.callback(self._servers.close)
             opened.callback(self._tables.close)
-            opened.callback(self._clock.close)
             self._rules.wait_for_table_files(self._stop, self._beat)
             opened.enter_context(in_background(self._rules.watch))
             reach = partial(reach_redis, self._upkeep, self._topics)
@@ -121,9 +111,6 @@ class Worker:
                     started = time.perf_counter()
                     self._take(arrived)
                     self.metrics.busy.inc(time.perf_counter() - started)
-            if self._state:
-                with suppress(TransientError):  # a lock that is left is settled by a repair
-                    self._state.store.confirm()
 
     @property
     def last_heavy(self) -> float:
@@ -135,7 +122,7 @@ class Worker:
         again."""
         pipeline = self._rules.pipeline
         at_a_time = self._publisher.slice_records(pipeline, self._size.records)
-        batch = Batch(self._source, arrived, self._size, at_a_time, self._settings, self.metrics)
+        batch = Batch(self._servers, self._source, arrived, self._size, at_a_time)
         try:
             if self._pressure.paused:
                 self._pressure.push_back(batch.partitions)
@@ -144,8 +131,8 @@ class Worker:
                 if any(topic == looped for topic, _ in batch.partitions):
                     self._topics.read_limits()  # a redrive often follows a change of them
                     self._use_limits()
-                # Taken before any work, so that a rebalance at any later moment fences this batch.
-                self._publisher.publish(batch, pipeline, self._source.membership())
+                self._delivery.membership = self._source.membership()
+                self._publisher.publish(batch, pipeline)
                 self._note_progress(batch)
         except TransientError as cause:
             if isinstance(cause, Unavailable):
@@ -199,7 +186,8 @@ class Worker:
             raise TransientError("this worker is stopping")
 
     def _start_at(self, offsets: Mapping[Partition, int]) -> None:
-        self._delivery.start_at(offsets, self._source.membership())
+        self._delivery.membership = self._source.membership()
+        self._delivery.start_at(offsets)
 
     def _released(self, partitions: Iterable[Partition]) -> None:
         for partition in partitions:
@@ -220,7 +208,7 @@ class Worker:
             self.health.positions = self._source.positions()
             self.metrics.blocked.set(len(self._delivery.blocked))
             self._report.set(0.5)
-        if self._clients.reachable and (self._limits.due or self._publisher.rejections):
+        if self._clients.reachable and (self._limits.due or self._publisher.has_met_rejection):
             self._topics.read_limits()
             self._use_limits()
 
@@ -230,8 +218,7 @@ class Worker:
         self._use_limits()
 
     def _upgrade(self) -> None:
-        store = self._state.store if self._state else None
-        upgrade.run(self._servers, store, self._rules.pipeline, self.metrics, self._upkeep.prepare)
+        upgrade.run(self._servers, self._rules.pipeline, self._upkeep.prepare)
 
     def _admit_rules(self) -> None:
         if self._state:
@@ -241,5 +228,5 @@ class Worker:
     def _use_limits(self) -> None:
         self._sink.fit(self._topics.limits)
         self._rules.pipeline.destinations.forget_limits()
-        self._publisher.rejections = 0
+        self._publisher.has_met_rejection = False
         self._limits.set(2.0 if self._delivery.blocked else 60.0)

@@ -1,6 +1,5 @@
 """Bare connections to Redis servers and Sentinels, made from the settings."""
 
-from collections.abc import Sequence
 from socket import socket
 from typing import Any
 
@@ -13,7 +12,6 @@ from worker.config.settings import RedisSettings
 from worker.errors import ServiceError, TransientError
 
 Address = tuple[str, int]
-Command = tuple[Any, ...]
 Options = dict[str, Any]
 
 _TIMEOUT = 5.0
@@ -55,26 +53,14 @@ def connection_to(options: Options, address: Address | None = None) -> AbstractC
     return connection
 
 
-def exchange(connection: AbstractConnection, commands: Sequence[Command]) -> list[Any]:
-    """Send the commands and return the replies, with an error in the place of each command that the
-    server refused."""
-    send(connection, commands)
-    return receive(connection, len(commands))
-
-
-def send(connection: AbstractConnection, commands: Sequence[Command]) -> None:
-    connection.send_packed_command(connection.pack_commands(commands), check_health=False)
-
-
-def receive(connection: AbstractConnection, replies: int) -> list[Any]:
-    return [_reply(connection) for _ in range(replies)]
-
-
-def ask(connection: AbstractConnection, *command: Any) -> Any:
-    [reply] = exchange(connection, [command])
-    if isinstance(reply, Exception):
-        raise reply
-    return reply
+def ask(options: Options, address: Address, *command: Any) -> Any:
+    """Run one command on a connection of its own."""
+    connection = connection_to(options, address)
+    try:
+        connection.send_command(*command, check_health=False)
+        return connection.read_response()
+    finally:
+        connection.disconnect()
 
 
 def denial(where: str, error: Exception, login: str) -> Unavailable | None:
@@ -128,10 +114,3 @@ def _options(settings: RedisSettings) -> Options:
         "server_name": tls.server_name,
     }
     return options | {name: str(value) for name, value in given.items() if value}
-
-
-def _reply(connection: AbstractConnection) -> Any:
-    try:
-        return connection.read_response()
-    except redis.ResponseError as error:
-        return error

@@ -128,13 +128,14 @@ class Layout:
     def holder(self, batch: str) -> bytes:
         return self.holders + batch.encode()
 
-    def require_format(self, stored: bytes | None) -> None:
+    def known_format(self, stored: bytes | None) -> int:
         if stored is not None and not (stored.isdigit() and int(stored) <= FORMAT):
             raise ServiceError(
                 f"the state in the namespace {self.namespace!r} has format "
                 f"{stored.decode(errors='replace')[:20]!r}, and this version reads up to {FORMAT}: "
                 "upgrade update-attribute"
             )
+        return int(stored or 0)
 
 
 def encode_variables(variables: Variables) -> bytes:

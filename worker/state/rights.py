@@ -16,8 +16,7 @@ def refusals(store: Store) -> Iterator[str]:
     layout, link = store.layout, store.link
     state, lock = layout.states, layout.locks
     harmless: list[Command] = [
-        *(("GET", layout.format), ("WATCH", layout.status, lock), ("UNWATCH",)),
-        *reads(layout, [state], [lock]),
+        *(("GET", layout.format), *reads(layout, [state]), ("UNWATCH",)),
         ("ZSCAN", layout.index, 0, "COUNT", 1),
         *(("SCAN", 0, "MATCH", layout.probe, "COUNT", 1), ("PTTL", state), ("MULTI",), ("EXEC",)),
     ]
@@ -26,13 +25,13 @@ def refusals(store: Store) -> Iterator[str]:
         *(("ZADD", layout.index, 1, 1), ("ZREM", layout.index, 1), ("UNLINK", layout.index)),
         ("ZINCRBY", layout.batches, 1, 1),
     ]
-    replies = link.exchange(harmless)
+    replies = link.exchange(*harmless)
     link.close()
     if not isinstance(replies[0], Exception):
-        layout.require_format(replies[0])
-    if isinstance(link.exchange([("MULTI",)])[0], Exception):
+        layout.known_format(replies[0])
+    if isinstance(link.exchange(("MULTI",))[0], Exception):
         del replies[-1]  # EXEC fails for want of it
     else:
-        replies += link.exchange(writes)
+        replies += link.exchange(*writes)
     link.close()
     yield from dict.fromkeys(str(link.failure(r)) for r in replies if isinstance(r, Exception))

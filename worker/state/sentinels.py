@@ -8,7 +8,7 @@ from ipaddress import ip_address
 import redis
 
 from worker.config.settings import Sentinel
-from worker.state.connections import Address, Options, Unavailable, ask, connection_to, denial
+from worker.state.connections import Address, Options, Unavailable, ask, denial
 
 
 def find_primary(settings: Sentinel, options: Options) -> Address:
@@ -31,14 +31,12 @@ def _ask(settings: Sentinel, options: Options, node: Address) -> tuple[int, Addr
     with suppress(KeyError, ValueError):
         ip_address(node[0])
         own["server_name"] = options["server_name"]
-    where, connection = f"Sentinel at {node[0]}:{node[1]}", connection_to(own, node)
+    where = f"Sentinel at {node[0]}:{node[1]}"
     try:
-        listed = ask(connection, "SENTINEL", "MASTERS")
+        listed = ask(own, node, "SENTINEL", "MASTERS")
     except (redis.RedisError, OSError) as error:
         unreachable = Unavailable(f"cannot reach {where}: {error}")
         return denial(where, error, "redis.sentinel") or unreachable
-    finally:
-        connection.disconnect()
     watched = [dict(zip(flat[::2], flat[1::2], strict=True)) for flat in listed]
     services = {each[b"name"].decode(errors="replace"): each for each in watched}
     if (found := services.get(settings.service)) is None:

@@ -15,8 +15,9 @@ Redis which lacks the writer's last one leaves them wrong, in the same MULTI, so
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 import msgspec
 
@@ -34,17 +35,12 @@ _decode_status = msgspec.json.Decoder(Status).decode
 class Snapshot:
     """The namespace's status and bookkeeping, and some of its keys."""
 
-    def __init__(
-        self,
-        keys: list[bytes],
-        strings: Sequence[bytes | None],
-        deadlines: Sequence[bytes | None],
-        bookkeeping: Sequence[bytes],
-    ) -> None:
-        """The arguments after `keys` are the replies to `reads`."""
-        count = len(keys)
+    def __init__(self, keys: list[bytes], replies: Sequence[Any]) -> None:
+        """`replies` are those to the `reads` of these keys."""
+        _, strings, deadlines, bookkeeping = replies
         self.status = status_of(strings[0])
-        stored, locks = strings[1 : 1 + count], strings[1 + count :]
+        self.is_open = self.status is not None and self.status.open
+        stored, locks = strings[1 : 1 + len(keys)], strings[1 + len(keys) :]
         self.locked = [key for key, lock in zip(keys, locks, strict=True) if lock]
         now = time.time() * 1000
         self.values: Values = {
@@ -52,9 +48,9 @@ class Snapshot:
             for key, data, score in zip(keys, stored, deadlines[1:], strict=True)
         }
 
-        scores = dict(zip(map(bytes.decode, bookkeeping[::2]), bookkeeping[1::2], strict=True))
-        self.checked = int(float(scores.get("checked", -1)))
-        self.reach = Reach(int(float(scores.get("reach", 0))), float(scores.get("time", 0)))
+        scores = {name.decode(): score for name, score in scored(bookkeeping)}
+        self.checked = int(scores.get("checked", -1))
+        self.reach = Reach(int(scores.get("reach", 0)), scores.get("time", 0))
         self.known = _members(scores, KNOWN)
         self.holders = _members(scores, HOLDS)
         self.members = [name for name in scores if name.startswith((KNOWN, HOLDS))]
@@ -62,18 +58,14 @@ class Snapshot:
 
         self.is_intact = (
             self.checked >= 0
-            and float(scores.get("holders", -1)) == len(self.holders)
-            and float(scores.get("step", -1)) == (self.status and self.status.step)
+            and scores.get("holders") == len(self.holders)
+            and scores.get("step", -1) == (self.status and self.status.step)
             and bool(self.holders or not self.locked)
             and deadlines[0] is not None
             and [v is None for v in self.values.values()] == [at is None for at in deadlines[1:]]
         )
         """Whether the namespace is whole: no key was evicted, deleted, or added by somebody
         else."""
-
-    @property
-    def is_open(self) -> bool:
-        return self.status is not None and self.status.open
 
 
 def value_of(data: bytes | None, score: bytes | None, now: float) -> Value | None:
@@ -84,8 +76,11 @@ def value_of(data: bytes | None, score: bytes | None, now: float) -> Value | Non
     return Value(b"{}", float(score)) if score and 0 <= float(score) <= now else None
 
 
-def reads(layout: Layout, keys: list[bytes], locks: list[bytes]) -> list[Command]:
+def reads(layout: Layout, keys: list[bytes]) -> list[Command]:
+    """Return the commands that watch the status and these keys' locks, and read a `Snapshot`."""
+    locks = layout.locks_of(keys)
     return [
+        ("WATCH", layout.status, *locks),
         ("MGET", layout.status, *keys, *locks),
         ("ZMSCORE", layout.index, PRESENT, *keys),
         ("ZRANGE", layout.batches, 0, -1, "WITHSCORES"),
@@ -121,9 +116,13 @@ def with_any(start: Command, arguments: Iterable[object]) -> list[Command]:
     return [command] if len(command) > len(start) else []
 
 
-def _members(scores: dict[str, bytes], kind: str) -> dict[str, float]:
-    found = ((name, score) for name, score in scores.items() if name.startswith(kind))
-    return {name.removeprefix(kind): float(score) for name, score in found}
+def _members(scores: dict[str, float], kind: str) -> dict[str, float]:
+    return {name.removeprefix(kind): at for name, at in scores.items() if name.startswith(kind)}
+
+
+def scored(flat: Sequence[bytes]) -> Iterator[tuple[bytes, float]]:
+    """Pair a sorted set's members with their scores, which Redis gives in one list."""
+    return zip(flat[::2], map(float, flat[1::2]), strict=True)
 
 
 def status_of(stored: bytes | None) -> Status | None:

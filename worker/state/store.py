@@ -19,8 +19,8 @@ from worker.state.layout import (
     Values,
     foreign_content,
 )
-from worker.state.link import Command, Link, Sent, Unavailable, is_elsewhere
-from worker.state.snapshot import Snapshot, reads, status_of
+from worker.state.link import Command, Link, Unavailable, is_elsewhere
+from worker.state.snapshot import Snapshot, reads, scored, status_of
 
 PAGE = 2000
 """The most keys in one command of a pass through a whole namespace. It holds Redis up for a moment
@@ -40,17 +40,26 @@ class Store:
         self.layout = Layout(namespace)
         self.link = Link(settings, self.layout.format)
         self._may_evict = True
-        self._unconfirmed: PendingWrite | None = None
+
+    def close(self) -> None:
+        """Hang up, once Redis has run all that was sent. The next request connects again."""
+        if self.link.connection:
+            with suppress(Unavailable):
+                self.link.exchange()
+        self.link.close()
 
     def probe(self) -> None:
         """Raise `Unavailable` unless the namespace can be read and written as a batch would."""
-        layout = self.layout
-        layout.require_format(*self.read(("GET", layout.format)))
+        self.stored_format()
         try:
-            self.watch().write([("SET", layout.probe, 1), ("DEL", layout.probe)]).went_through()
+            self.watch().write(("SET", self.layout.probe, 1), ("DEL", self.layout.probe))
         except Refused:
             self._shed_expired()
             raise
+
+    def stored_format(self) -> int:
+        """Return the namespace's format, or 0 if it names none. Raises if it is a later one."""
+        return self.layout.known_format(*self.read(("GET", self.layout.format)))
 
     def _shed_expired(self) -> None:
         """Delete expired keys without a lock, which a full Redis would refuse. If one has just been
@@ -64,7 +73,7 @@ class Store:
     def require_safe_eviction(self) -> None:
         """Raise `Unavailable` if Redis says that it evicts keys that have no expiry."""
         self.read()
-        [info] = self.link.exchange([("INFO", "memory")])
+        [info] = self.link.exchange(("INFO", "memory"))
         found = isinstance(info, bytes) and re.search(rb"maxmemory_policy:([\w-]+)", info)
         self._may_evict = not found
         if found and (policy := found[1].decode()).startswith("allkeys"):
@@ -75,17 +84,11 @@ class Store:
 
     def watch(self, keys: Iterable[bytes] = ()) -> "Watch":
         """Read the bookkeeping and these state keys, and watch the status and their locks."""
-        keys = list(keys)
-        locks = self.layout.locks_of(keys)
-        commands = reads(self.layout, keys, locks)
-        _, *replies = self.read(("WATCH", self.layout.status, *locks), *commands)
-        self.confirm()
-        watch = Watch(self, Snapshot(keys, *replies), commands[0], replies[0])
-        if self._may_evict and keys and watch.found.holders:  # a lock may be gone from its holder
-            held = (holder.keys for holder in self.holders(watch.found.holders) if holder)
-            watch.found.locked += (
-                key for each in held for key in each if key in watch.found.values
-            )
+        commands = reads(self.layout, keys := list(keys))
+        watch = Watch(self, keys, commands, self.read(*commands))
+        if self._may_evict and keys and watch.holders:  # a lock may be gone from its holder
+            held = (holder.keys for holder in self.holders(watch.holders) if holder)
+            watch.locked += (key for each in held for key in each if key in watch.values)
         return watch
 
     def open_status(self) -> Status | None:
@@ -101,15 +104,6 @@ class Store:
         except ValueError as error:
             raise foreign_content(keys[0], error) from None
 
-    def leave_unconfirmed(self, write: "PendingWrite") -> None:
-        """Put off reading the write's reply until the next read, which saves a round trip."""
-        self._unconfirmed = write
-
-    def confirm(self) -> None:
-        write, self._unconfirmed = self._unconfirmed, None
-        if write:
-            write.went_through()
-
     def overdue(self, now: float, most: int, skipped: int = 0) -> list[bytes]:
         """Return the state keys that have expired, the earliest first."""
         query = "ZRANGE", self.layout.index, 0, now, "BYSCORE", "LIMIT", skipped, most
@@ -119,10 +113,10 @@ class Store:
     def closing(self, flow_time: int, skipped: int, most: int) -> list[bytes]:
         """Return the state keys whose deadline the flow's time has passed, the earliest first."""
         for count in 1, most:  # usually none is due
-            ranked = "ZRANGE", self.layout.index, skipped, skipped + count, "WITHSCORES"
-            [flat] = self.read(ranked)
-            pairs = zip(flat[::2], map(float, flat[1::2]), strict=True)
-            if len(keys := [key for key, at in pairs if at < flow_time + CLOSING]) <= count:
+            [flat] = self.read(
+                ("ZRANGE", self.layout.index, skipped, skipped + count, "WITHSCORES")
+            )
+            if len(keys := [key for key, at in scored(flat) if at < flow_time + CLOSING]) <= count:
                 break
         return keys
 
@@ -130,8 +124,7 @@ class Store:
         """Return the next cursor, and a page of the state keys that close. A scan starts and ends
         at the cursor `0`."""
         [(cursor, flat)] = self.read(("ZSCAN", self.layout.index, cursor, "COUNT", PAGE))
-        pairs = zip(flat[::2], map(float, flat[1::2]), strict=True)
-        return cursor, [key for key, at in pairs if at < 0]
+        return cursor, [key for key, at in scored(flat) if at < 0]
 
     def scan(self, start: bytes) -> Iterator[list[bytes]]:
         """Yield the keys with this start, in pages, some of which are empty. A key may come
@@ -160,65 +153,65 @@ class Store:
     def read(self, *commands: Command) -> list[Any]:
         """Run reads that start a piece of work. Nothing is watched yet, so they may reconnect if an
         idle link has been cut."""
-        if self.link.connected:
+        if self.link.connection:
             with suppress(Unavailable):
                 return self.link.call(("UNWATCH",), *commands)[1:]
         return self.link.call(("UNWATCH",), *commands)[1:]
 
 
-class Watch:
+class Watch(Snapshot):
     """One read under WATCH. It allows one write, until the store's next read."""
 
-    def __init__(self, store: Store, found: Snapshot, read: Command, reply: list[Any]) -> None:
-        self.found = found
-        self._store = store
-        self._connection = store.link.connections
-        self._read, self._reply = read, reply
+    def __init__(
+        self, store: Store, keys: list[bytes], commands: list[Command], replies: list[Any]
+    ) -> None:
+        super().__init__(keys, replies)
+        self._store, self._link, self._connection = store, store.link, store.link.connection
+        self._read, self._reply = commands[1], replies[1]
 
     def without_keys(self) -> "Watch":
         """Return a watch of the status alone, on the server that gave these values."""
         watch = self._store.watch()
-        self._store.link.require(self._connection)
+        self._require_connection()
         return watch
 
-    def write(self, commands: Sequence[Command]) -> "PendingWrite":
-        """Send one MULTI, without waiting. It goes through only if nothing watched has changed."""
-        self._store.link.require(self._connection)
-        commands = [self._read, *commands]
-        sent = self._store.link.send([("MULTI",), *commands, ("EXEC",)])
-        return PendingWrite(self._store, sent, commands, self._reply)
+    def write(self, *commands: Command) -> "Watch | None":
+        """Run one MULTI, and return a new watch of the status from the same round trip.
 
-
-class PendingWrite:
-    """A MULTI that is on its way. It begins by repeating the watched read."""
-
-    def __init__(self, store: Store, sent: Sent, commands: list[Command], read: list[Any]) -> None:
-        self._store = store
-        self._sent = sent
-        self._commands = commands
-        self._read = read
-
-    def went_through(self) -> bool:
-        """Wait for the reply, and return False if something watched had changed. Raises `Refused`
-        if Redis took none of it, and any other `Unavailable` if that is not known."""
-        link = self._store.link
-        opened, *queued, outcome = link.wait(self._sent)
+        Returns None if something watched had changed. Raises `Refused` if Redis took none of it,
+        and any other `Unavailable` if that is not known.
+        """
+        self._require_connection()
+        link, queued, again = self._link, [self._read, *commands], reads(self._store.layout, [])
+        replies = link.exchange(("MULTI",), *queued, ("EXEC",), *again)
+        opened, *answers, outcome = replies[: -len(again)]
         if outcome is None:
-            return False
+            return None
         if isinstance(opened, Exception):
             self._distrust()
             raise link.failure(opened)
         if isinstance(outcome, Exception):
-            error = next((reply for reply in queued if isinstance(reply, Exception)), outcome)
+            error = next((reply for reply in answers if isinstance(reply, Exception)), outcome)
             cause = link.failure(error)
             raise cause if is_elsewhere(error) else Refused(str(cause), denied=cause.denied)
-        if link.checked(self._commands, outcome)[0] != self._read:
+        if link.checked(queued, outcome)[0] != self._reply:  # which repeats the watched read
             self._distrust()
             raise Unavailable(f"Redis at {link.address} let a write pass a change that it watched")
-        return True
+        return Watch(self._store, [], again, link.checked(again, replies[-len(again) :]))
+
+    def send(self, *commands: Command) -> None:
+        """Send one MULTI and do not wait, which saves a round trip. The next read shows whether it
+        went through."""
+        with suppress(Unavailable):
+            self._require_connection()
+            self._link.send(("MULTI",), *commands, ("EXEC",))
+
+    def _require_connection(self) -> None:
+        if self._link.connection is not self._connection:
+            raise Unavailable(f"the connection to Redis at {self._link.address} broke")
 
     def _distrust(self) -> None:
         """Delete the status, so that the namespace is rebuilt before anybody counts again. This
         follows a write that ran unguarded, as behind a proxy that changes servers and forgets the
         WATCH."""
-        self._store.link.call(("DEL", self._store.layout.status))
+        self._link.call(("DEL", self._store.layout.status))

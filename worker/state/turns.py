@@ -22,7 +22,7 @@ class Turns:
 
     def take(self) -> None:
         started = time.monotonic()
-        while self._link.exchange([("SET", self._key, 1, "NX")])[0] is None:
+        while self._link.exchange(("SET", self._key, 1, "NX"))[0] is None:
             if time.monotonic() - started >= TURN_SECONDS:
                 break
             time.sleep(random.uniform(0.0005, 0.002))
@@ -32,6 +32,6 @@ class Turns:
         """End the turn. If it has run out already, the key belongs to another worker and is left
         alone."""
         ends, self._ends = self._ends, 0.0
-        if self._link.connected and time.monotonic() < ends:
+        if self._link.connection and time.monotonic() < ends:
             with suppress(Unavailable):
-                self._link.send([("DEL", self._key)])
+                self._link.send(("DEL", self._key))
