@@ -144,25 +144,20 @@ class Namespace(Copy):
         return StateProtocol(Delivery(self._servers))
 
     def _commit(self, work: Callable[[View], _Item], slots: Sequence[Slot]) -> _Item:
-        answers: list[_Item] = []
         try:
-            self._patiently(
-                partial(self._protocol.commit, lambda v: answers.append(work(v)), slots)
-            )
+            return self._patiently(partial(self._protocol.commit, work, slots))
         except TransientError as cause:
             if not self._servers.sink.in_doubt:
                 raise
             raise ServiceError(
                 f"{cause}; the change may have been made: look with `state get`"
             ) from None
-        return answers[-1]
 
-    def _patiently(self, attempt: Callable[[], object]) -> None:
+    def _patiently(self, attempt: Callable[[], _Item]) -> _Item:
         deadline = time.monotonic() + _PATIENCE
         while True:
             try:
-                attempt()
-                return
+                return attempt()
             except (Busy, Conflict):
                 if time.monotonic() > deadline:
                     raise

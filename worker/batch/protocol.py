@@ -18,12 +18,12 @@ from worker.errors import UpdateAttributeError
 from worker.flowfile.variables import Slot
 from worker.kafka.clients import RetryableKafkaError
 from worker.kafka.records import offset_of
-from worker.pipeline import Results, Run
+from worker.pipeline import Run
 from worker.state.layout import NEVER, Holder, Pending, Values
 from worker.state.locks import Lock
 from worker.state.turns import Turns
 
-_Made = TypeVar("_Made", Results, None)
+_Made = TypeVar("_Made")
 
 _CONTENDED_FOR = 10.0
 _SWEPT_AT_ONCE = 1500
@@ -59,7 +59,7 @@ class StateProtocol:
             keys = {*map(self.store.layout.state, expected)}
             keys.update(self._last_keys if waits and self.is_contended else ())
             watch, view, made = reader.evaluate(work, keys, waits=waits)
-            runs, self._last_keys = made.runs if made else (), view.used.keys()
+            runs, self._last_keys = view.results.runs if view.results else (), view.used.keys()
             metrics.state_reads.inc(bool(runs))
             if not runs and not view.changes:
                 return made
@@ -82,7 +82,7 @@ class StateProtocol:
             #    state and the offsets. With no transaction to take outputs back, it checks first.
             reader.tickets.send(batch)
             checked = None if sink.is_transactional else self._check(lock)
-            delivery.send(runs, made.ledger if made else None)
+            delivery.send(runs, view.results and view.results.ledger)
             delivery.prepare(records)
 
             # 5. Check: Redis must know every ticket up to this one.
@@ -111,20 +111,18 @@ class StateProtocol:
         more are waiting."""
         keys = self.store.overdue(time.time() * 1000, _SWEPT_AT_ONCE)
         slots = list(map(self.store.layout.slot, keys))
-        deleted = 0
 
-        def delete(view: View) -> None:
-            nonlocal deleted
+        def delete(view: View) -> int:
             for slot in slots:
                 if view.get(slot) is None:
                     view.delete(slot)
-            deleted = len(view.changes)
+            return len(view.changes)
 
         with suppress(Conflict):  # another worker is at it
-            if slots:
-                self.commit(delete, slots, waits=False)
-                self._metrics.state_expired.inc(deleted)
-        return deleted == _SWEPT_AT_ONCE
+            deleted = self.commit(delete, slots, waits=False) if slots else 0
+            self._metrics.state_expired.inc(deleted)
+            return deleted == _SWEPT_AT_ONCE
+        return False
 
     @property
     def is_contended(self) -> bool:

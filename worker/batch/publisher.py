@@ -213,7 +213,7 @@ class Publisher:
 
         def work(view: View) -> Results:
             rewind()
-            results = self._evaluate(chain, run, view.get)
+            view.results = results = self._evaluate(chain, run, view.get)
             with self._metrics.stage("evaluate"):
                 for slot, values in results.ledger.changes().items():
                     if values is None:

@@ -17,6 +17,7 @@ from worker.batch.servers import Servers
 from worker.batch.tickets import Tickets
 from worker.errors import TransientError
 from worker.flowfile.variables import Slot, Variables
+from worker.pipeline import Results
 from worker.state.layout import (
     CLOSING,
     NEVER,
@@ -47,7 +48,7 @@ class Conflict(TransientError):
 
 
 class View:
-    """The state as one run of the rules sees it, and what that run changes."""
+    """The state as one run of the rules sees it, and what that run changes and publishes."""
 
     def __init__(self, layout: Layout, load: Callable[[bytes], Value | None]) -> None:
         self._key_of = layout.state
@@ -55,6 +56,7 @@ class View:
         self._now = time.time_ns() // 1_000_000
         self.used: Values = {}
         self.changes: Values = {}
+        self.results: Results | None = None
 
     def get(self, slot: Slot) -> Variables | None:
         """Return the slot's variables, or None if it is absent or has expired."""

@@ -38,9 +38,7 @@ class Servers(ExitStack):
         self.callback(self.sink.close)
         self.logs = Logs(self.observer)
         self.control = Control(self.logs, settings.topics.control)
-        self.positions = Positions(
-            self.control, self.topics, self.observer, settings.group, transactional=transactional
-        )
+        self.positions = Positions(self.control, self.topics, self.observer, settings)
 
     @cached_property
     def store(self) -> Store:

@@ -34,7 +34,7 @@ class Tickets:
     """Follows the control topic, whether its transactions commit or not."""
 
     def __init__(self, servers: Servers) -> None:
-        self._servers = servers
+        self._servers, self._logs, self._topic = servers, servers.logs, servers.control.topic
         self._start = key_start("ticket", servers.settings.namespace)
         self._key = secrets.token_hex(8)
         self._unread: str | None = None
@@ -49,7 +49,7 @@ class Tickets:
     def catch_up(self, seconds: float = 0.0) -> None:
         """Read the tickets that have arrived. They can be compared only with a later read of
         Redis."""
-        while self._status and (arrived := self._servers.logs.arrived(seconds)):
+        while self._status and (arrived := self._logs.arrived(self._topic, seconds)):
             seconds = 0.0
             for message in arrived:
                 is_ticket = (message.key() or b"").startswith(self._start)
@@ -60,16 +60,14 @@ class Tickets:
 
     def catch_up_to_end(self) -> None:
         """Take in every ticket that the topic has now."""
-        end = self._servers.logs.end(self._servers.control.topic)
-        self._catch_up_until(lambda: self._servers.logs.followed >= end, _PATIENCE)
+        end = self._logs.end(self._topic)
+        self._catch_up_until(lambda: self._logs.followed >= end, _PATIENCE)
 
     def _catch_up_until(self, is_enough: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while not is_enough():
             if time.monotonic() > deadline:
-                raise RetryableKafkaError(
-                    f"Kafka has stopped sending {self._servers.control.topic}"
-                )
+                raise RetryableKafkaError(f"Kafka has stopped sending {self._topic}")
             self.catch_up(0.02)
 
     def are_known(self, found: Snapshot, up_to: float = float("inf")) -> bool:
@@ -80,7 +78,7 @@ class Tickets:
             return False
         if went_back or not self._status or found.status.topics != self._status.topics:
             # As a new process would. A repair goes back if the topic has lost its last records.
-            self._servers.logs.follow(self._servers.control.topic, found.checked)
+            self._logs.follow(self._topic, found.checked)
             self._key = secrets.token_hex(8)
             self._unaccounted.clear()
         self._status, self._checked = found.status, found.checked

@@ -13,9 +13,8 @@ import logging
 import re
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from hashlib import sha256
 from itertools import accumulate, chain
 from typing import NamedTuple
@@ -61,6 +60,10 @@ class _Stamp(NamedTuple):
     namespace: str | None
     sequence: int
     """How many writes Redis had acknowledged for the partition."""
+
+    def position(self, offset: int) -> Position:
+        """Keep the stamp, in a commit that may leave a part of the journal unpublished."""
+        return Position(offset, f"{self.incarnation}@{offset}")
 
 
 class _JournalEntry(msgspec.Struct, array_like=True):
@@ -187,7 +190,7 @@ def _publish_journals(
                 pipeline.settled(partition, message, counted.get(offset_of(message), _NOT_COUNTED))
                 for message in chain.from_iterable(readers[partition[0]].read(partition[1], span))
             ]
-            stamping, marking = Delivery(own, partial(_stamped, stamp)), Delivery(own)
+            stamping, marking = Delivery(own, stamp.position), Delivery(own)
             stamping.membership = marking.membership = anyone.membership()
             stamping.publish(records, pipeline.router)
             if stamping.blocked:
@@ -209,15 +212,12 @@ def _journal(
             if name == b"floor":
                 floor = int(rest)
             else:
-                counted.update(_outcomes(msgspec.msgpack.decode(value, type=_JournalEntry)))
+                entry = msgspec.msgpack.decode(value, type=_JournalEntry)
+                for offset, each in zip(entry.offsets, entry.outcomes, strict=True):
+                    counted[offset] = Failed(each) if isinstance(each, str) else outcome_of(each)
     except ValueError as error:
         raise foreign_content(key, error) from None
     return floor, counted
-
-
-def _outcomes(entry: _JournalEntry) -> Iterator[tuple[int, Outcome]]:
-    for offset, stored in zip(entry.offsets, entry.outcomes, strict=True):
-        yield offset, Failed(stored) if isinstance(stored, str) else outcome_of(stored)
 
 
 def _require_no_members(servers: Servers, groups: Sequence[str]) -> None:
@@ -239,12 +239,6 @@ def _stamp_of(committed: Position) -> _Stamp | None:
     text, _, offset = committed.metadata.rpartition("@")
     found = _STAMP.fullmatch(text) if offset == str(committed.offset) else None
     return found and _Stamp(found[1], found[2], int(found[3] or 0))
-
-
-def _stamped(stamp: _Stamp, offset: int) -> Position:
-    """Return a position that keeps the stamp, for a commit that may leave a part of the journal
-    unpublished."""
-    return Position(offset, f"{stamp.incarnation}@{offset}")
 
 
 def _key(servers: Servers, kind: bytes, partition: Partition) -> bytes:

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
-from worker.errors import TransientError
+from worker.errors import WorldError
 from worker.kafka.clients import Clients
+from worker.kafka.observer import Observer
 from worker.kafka.records import Partition
 
 _TIMEOUT = 1.0
@@ -34,7 +35,7 @@ class LagProbe:
         self._from_earliest = from_earliest
         # A client is told a partition's end according to its isolation level.
         self._consumer = clients.consumer(None, **{"isolation.level": "read_uncommitted"})
-        self._stable: Consumer | None = None
+        self._observer = Observer(clients)
         self._last_offsets: dict[Partition, int] = {}
         self._first_ends: dict[Partition, int] = {}
 
@@ -47,8 +48,6 @@ class LagProbe:
         self._first_ends = {p: end for p, end in self._first_ends.items() if p in positions}
         try:
             self._consumer.poll(0)
-            if self._stable is not None:
-                self._stable.poll(0)
             if not self._clients.reachable:
                 self._consumer.list_topics(timeout=_TIMEOUT)
                 self._clients.reachable = True
@@ -57,7 +56,7 @@ class LagProbe:
                 (at.topic, at.partition): self._backlog(at, positions[at.topic, at.partition])
                 for at in (self._consumer.committed(asked, _TIMEOUT) if asked else ())
             }
-        except (KafkaException, TransientError):
+        except (KafkaException, WorldError):
             return None  # the client's own reports say what is wrong
 
     def _backlog(self, committed: TopicPartition, position: int) -> Backlog:
@@ -67,19 +66,16 @@ class LagProbe:
         is_known = committed.offset >= 0 or committed.topic in self._from_earliest
         if not is_known:
             if partition not in self._first_ends:
-                self._first_ends[partition] = self._stable_end(committed)
+                self._first_ends[partition] = self._stable_end(partition)
             offset = max(start, self._first_ends[partition])
         read = max(offset, position)
         stays, self._last_offsets[partition] = self._last_offsets.get(partition) == offset, offset
-        neglected = is_known and stays and read < end and read < self._stable_end(committed)
+        neglected = is_known and stays and read < end and read < self._stable_end(partition)
         return Backlog(offset, max(0, end - read), neglected)
 
-    def _stable_end(self, partition: TopicPartition) -> int:
-        if self._stable is None:
-            self._stable = self._clients.consumer()
-        return self._stable.get_watermark_offsets(partition, _TIMEOUT)[1]
+    def _stable_end(self, partition: Partition) -> int:
+        return self._observer.ends([partition], _TIMEOUT, committed=True)[partition]
 
     def close(self) -> None:
         self._consumer.close()
-        if self._stable is not None:
-            self._stable.close()
+        self._observer.close()

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from worker.config.settings import Settings
 from worker.kafka.control import Control
 from worker.kafka.observer import Observer
 from worker.kafka.records import Message, Output, Partition, Position
@@ -69,19 +70,10 @@ def time_in(committed: Position) -> PartitionTime | None:
 
 class Positions:
     def __init__(
-        self,
-        control: Control,
-        topics: OutputTopics,
-        observer: Observer,
-        group: str,
-        *,
-        transactional: bool,
+        self, control: Control, topics: OutputTopics, observer: Observer, settings: Settings
     ) -> None:
-        self._observer = observer
-        self._control = control
-        self._topics = topics
-        self._group = group
-        self._is_transactional = transactional
+        self._control, self._topics, self._observer = control, topics, observer
+        self._group, self._is_transactional = settings.group, settings.guarantee == "exactly_once"
         self._ids: dict[str, str] = {}
         self._reached: dict[Partition, int] = {}
         """The last offset that is known to have been committed, for each partition in hand."""

@@ -1,25 +1,24 @@
 """Reads stretches of one topic for a person at a terminal, without joining a group."""
 
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import TopicMetadata
 
 from worker.errors import ServiceError
 from worker.kafka.builtin import is_built_in
-from worker.kafka.clients import Clients, RetryableKafkaError
+from worker.kafka.clients import Clients
 from worker.kafka.offsets import as_offsets, checked
-from worker.kafka.records import Message, Partition, Position, offset_of
+from worker.kafka.records import Message, Partition, Position
+from worker.kafka.spans import READING, read_span
 
 _TIMEOUT = 30.0  # long enough for the broker to abort the transaction of a run that was killed
 _PROPERTIES: dict[str, Any] = {
-    "enable.partition.eof": True,
+    **READING,
     "auto.offset.reset": "earliest",
     "allow.auto.create.topics": False,
-    "fetch.wait.max.ms": 20,  # the next stretch waits for the fetch in flight
 }
 
 
@@ -80,30 +79,8 @@ class TopicReader:
 
     def read(self, partition: int, span: range) -> Iterator[list[Message]]:
         """The committed records at these offsets, a few hundred at a time."""
-        if not span:
-            return
-        self._consumer.assign([TopicPartition(self.topic, partition, span.start)])
-        finished, heard = False, time.monotonic()
-        while not finished:
-            messages = []
-            for message in self._consumer.consume(500, 0.005):
-                if error := message.error():
-                    self._clients.raise_if_hopeless(error, self.topic)
-                    finished = error.code() == KafkaError._PARTITION_EOF
-                elif offset_of(message) < span.stop:
-                    messages.append(message)
-                else:
-                    finished = True
-                if finished:
-                    break
-            if messages:
-                yield messages
-                heard = time.monotonic()
-            elif not finished and time.monotonic() - heard > _TIMEOUT:
-                raise RetryableKafkaError(
-                    f"Kafka at {self._clients.address} has stopped sending {self.topic}"
-                )
-        self._consumer.unassign()
+        at = self.topic, partition
+        return filter(None, read_span(self._clients, self._consumer, at, span, 500, False))
 
     def committed(self) -> dict[int, Position]:
         """The group's place in each partition, once no open transaction can change it."""

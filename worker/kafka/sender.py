@@ -8,6 +8,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from worker.errors import ServiceError
 from worker.kafka.clients import Clients
 from worker.kafka.records import Limits, Message, Output
+from worker.kafka.sink import producer_sizes
 
 
 def send(
@@ -26,12 +27,7 @@ def send(
         else:
             on_stored(index, message)
 
-    sizes = {
-        "message.max.bytes": min(limits.max_bytes + 1024, 1_000_000_000),
-        "batch.size": max(1, min(1_000_000, limits.max_bytes - 100)),
-        "queue.buffering.max.kbytes": max(32_768, limits.max_bytes // 512),
-    }
-    producer = clients.producer(sizes, transactional=False, on_failure=None)
+    producer = clients.producer(producer_sizes([limits]), transactional=False, on_failure=None)
     try:
         for index, output in enumerate(outputs):
             _produce(producer, output, partial(settled, index))

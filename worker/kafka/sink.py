@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import starmap
 from operator import length_hint
@@ -105,7 +105,7 @@ class Sink:
         if limits is self._limits:
             return
         self._limits, before = limits, self._sizes
-        self._sizes = _producer_sizes(limits)
+        self._sizes = producer_sizes(limits.values())
         if self._sizes != before:
             was_open = self._open
             self.abort()
@@ -362,10 +362,10 @@ def _require_time(deadline: float) -> None:
         raise RetryableKafkaError("the batch was not published within message.timeout.ms")
 
 
-def _producer_sizes(limits: Mapping[str, Limits]) -> dict[str, int]:
-    sizes = [limit.max_bytes for limit in limits.values()]
-    smallest = min(limit.batch_bytes or limit.max_bytes for limit in limits.values())
-    largest = min(max(sizes) + 1024, 1_000_000_000)
+def producer_sizes(limits: Collection[Limits]) -> dict[str, int]:
+    """Return the properties of a producer that writes topics with these limits."""
+    smallest = min(limit.batch_bytes or limit.max_bytes for limit in limits)
+    largest = min(max(limit.max_bytes for limit in limits) + 1024, 1_000_000_000)
     return {
         "message.max.bytes": max(largest, 1000),
         # The broker holds a whole batch of records against the topic's limit.

@@ -65,7 +65,7 @@ def _of_kafka(site: Site) -> Iterator[Problem]:
     paths: dict[str, KeyPath] = dict.fromkeys(topics.input, ("topics", "input"))
     uses = Uses()
     with suppress(ConfigError):  # it has been reported, and the other topics can still be judged
-        uses = ruleset.uses_of(site.pipeline(ruleset.load(settings).chain))
+        uses = ruleset.uses_of(site.pipeline(site.rules))
     written = list(blueprints(topics, uses, []))
     paths |= dict.fromkeys([*written, *settings.consumed_topics[len(topics.input) :]], ("topics",))
     survey.names()
@@ -139,7 +139,7 @@ def _of_registry(site: Site) -> Iterator[Problem]:
     if settings.write.value != "registry":
         return
     try:
-        topics = site.pipeline(ruleset.load(settings).chain).destinations.fixed.values()
+        topics = site.pipeline(site.rules).destinations.fixed.values()
     except ConfigError:
         return  # it has been reported
     for subject in sorted({subject_of(settings.write, topic) for topic in topics}):
@@ -155,7 +155,7 @@ def _of_state(site: Site) -> Iterator[Problem]:
     from being known has been reported, or is mended by a worker's start."""
     settings = site.settings
     with suppress(ConfigError, WorldError):
-        outlines = outlines_of(ruleset.load(settings).chain)
+        outlines = outlines_of(site.rules)
         if (
             outlines
             and site.clients.reachable
@@ -181,6 +181,6 @@ def _of_redis(site: Site) -> Iterator[Problem]:
             store.require_safe_eviction()
         except Unavailable as cause:
             with suppress(ConfigError):  # it has been reported
-                if not ruleset.load(settings).chain.states:
+                if not site.rules.states:
                     return
             yield Problem("redis-evicts", str(cause), path=("redis",))

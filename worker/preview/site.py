@@ -52,6 +52,11 @@ class Site(ExitStack):
     def survey(self) -> Survey:
         return Survey(self.clients, self.settings)
 
+    @cached_property
+    def rules(self) -> Chain:
+        """The rules as a worker would load them. Raises `ConfigError`."""
+        return ruleset.load(self.settings).chain
+
     def pipeline(self, chain: Chain) -> Pipeline:
         """Build a pipeline as a worker would. Every pipeline of this package comes from here.
 

@@ -4,7 +4,7 @@ import gc
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 
 from worker.batch import upgrade
@@ -60,7 +60,7 @@ class Worker:
             settings, metrics.schema_requests.inc, metrics.schema_waits.inc, metrics.registry_up.set
         )
         self._rules = RulesWatcher(settings, rules, self._topics, metrics, schema_of, judge_outputs)
-        self._tables = TopicTables(settings, rules.sources, clients, schema_of, self._loading)
+        self._tables = TopicTables(settings, rules.sources, clients, schema_of, self._pulse)
         self._source = source = Source(
             servers.observer,
             settings,
@@ -87,12 +87,8 @@ class Worker:
 
         It also ends, between two batches, once `until` says so.
         """
-        retrying: Callable[[Callable[[], None]], bool]
         retrying = partial(retry_until_stopped, health=self.health, stop=self._stop)
-        with ExitStack() as opened:
-            opened.callback(self._source.close)
-            opened.callback(self._servers.close)
-            opened.callback(self._tables.close)
+        with closing(self._source), self._servers, closing(self._tables), ExitStack() as opened:
             self._rules.wait_for_table_files(self._stop, self._beat)
             opened.enter_context(in_background(self._rules.watch))
             reach = partial(reach_redis, self._upkeep, self._topics)
@@ -173,17 +169,13 @@ class Worker:
     def _beat(self) -> None:
         self.health.heartbeat = time.monotonic()
 
-    def _pulse(self) -> None:
-        """Show that the task is alive during a repair of the state, which can take longer than any
-        batch."""
+    def _pulse(self, waiting: str | None = None) -> None:
+        """Show that the task is alive during a repair of the state or the load of a table, which
+        can take longer than any batch."""
         self._beat()
+        self.health.waiting = waiting or self.health.waiting
         if self._stop.requested:
-            raise Busy("this worker is stopping, and leaves the repair to another")
-
-    def _loading(self, what: str) -> None:
-        self.health.heartbeat, self.health.waiting = time.monotonic(), what
-        if self._stop.requested:
-            raise TransientError("this worker is stopping")
+            raise Busy("this worker is stopping")
 
     def _start_at(self, offsets: Mapping[Partition, int]) -> None:
         self._delivery.membership = self._source.membership()
