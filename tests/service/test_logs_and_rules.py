@@ -6,9 +6,9 @@ import logging
 import pytest
 
 from worker import Processor
+from worker.batch.servers import Servers
 from worker.config.settings import Settings
 from worker.kafka.clients import Clients
-from worker.kafka.topics import OutputTopics
 from worker.metrics.instruments import NAMED_RULES, Metrics
 from worker.process import logs
 from worker.service import ruleset
@@ -68,8 +68,8 @@ class TestWatching:
             kafka={"bootstrap.servers": "", "group.id": "flow"},
             redis={},
         )
-        topics = OutputTopics(Clients(settings), settings)
-        self.watcher = ruleset.RulesWatcher(settings, ruleset.load(settings), topics, Metrics())
+        servers = Servers(settings, Clients(settings))
+        self.watcher = ruleset.RulesWatcher(servers, ruleset.load(settings))
 
     def swap(self, name, data):
         (self.folder / name).mkdir()

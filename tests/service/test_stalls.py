@@ -7,10 +7,9 @@ import weakref
 
 from tests.admin.commands import Operator
 from tests.service.flow import attributes, flowfile
+from worker.batch.servers import Servers
 from worker.config.settings import Settings
 from worker.kafka.clients import Clients
-from worker.kafka.topics import OutputTopics
-from worker.metrics.instruments import Metrics
 from worker.service import ruleset
 
 TAG = {"set": {"tag": "a"}}
@@ -71,8 +70,8 @@ def test_a_reload_frees_the_rules_before_the_last(tmp_path):
     file.write_text("set: {a: '0'}\n")
     kafka = {"bootstrap.servers": "", "group.id": "g"}
     settings = Settings(rules=file, topics={"input": "in"}, kafka=kafka)
-    topics = OutputTopics(Clients(settings), settings)
-    watcher = ruleset.RulesWatcher(settings, ruleset.load(settings), topics, Metrics())
+    servers = Servers(settings, Clients(settings))
+    watcher = ruleset.RulesWatcher(servers, ruleset.load(settings))
     steps = []
     gc.disable()  # as good as a worker's is
     try:

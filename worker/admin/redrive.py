@@ -38,7 +38,6 @@ class Redrive:
         topics.provide(target, control)
         self._limits = topics.limits[target]
         self._sink = failures.servers.sink
-        self._sink.fit({name: topics.limits[name] for name in (target, control)})
         self._recorded: dict[int, RedriveProgress] = {}
         self._progress: dict[int, RedriveProgress] = {}
         self.moved = 0

@@ -12,7 +12,7 @@ from worker.errors import ServiceError
 from worker.kafka.clients import RetryableKafkaError
 from worker.kafka.records import Call, Message, Output, offset_of, read_headers
 from worker.kafka.sink import RecordRejected
-from worker.state.layout import CLOSING, NEVER, Reach, Value, Values
+from worker.state.layout import NEVER, Reach, Value, Values
 
 _EXPIRES, _CLOSES = "deadline", "closes"
 _SMALL = 500  # bytes of key and value that any topic takes
@@ -46,14 +46,12 @@ class Changelog:
     def records(self, values: Values) -> list[Call]:
         """Return the state topic's records for these values. Raises `RecordRejected` if the topic
         would refuse one."""
-        topic = self.topic
-        calls: list[Call] = [
-            (topic, value and value.data, key, 0, None, None, 0, _headers(value))
-            for key, value in values.items()
-        ]
-        limit = self._servers.topics.limits[topic].max_bytes
-        large = (call for call in calls if len(call[1] or b"") + len(call[2]) > _SMALL)
-        for _, data, key, *_, headers in large:
+        topic, limit, calls = self.topic, self._servers.topics.limits[self.topic].max_bytes, []
+        for key, value in values.items():
+            data, headers = value.data if value else None, _headers(value)
+            calls.append((topic, data, key, 0, None, None, 0, headers))
+            if len(data or b"") + len(key) <= _SMALL:
+                continue
             if (size := Output("", topic, key, data, headers or []).size_on_wire()) > limit:
                 raise RecordRejected(
                     f"a key of the state {self._layout.slot(key)[0]!r} would be {size:,} bytes, "
@@ -75,10 +73,8 @@ class Changelog:
                 "own in topics.state"
             )
         headers = dict(read_headers(message) or ())
-        deadline = float(headers.get(_EXPIRES) or NEVER)
-        if closes := headers.get(_CLOSES):
-            deadline = int(closes) + CLOSING
-        return key, None if data is None else Value(data, deadline)
+        times = (int(headers[name]) if headers.get(name) else None for name in (_EXPIRES, _CLOSES))
+        return key, None if data is None else Value.of(data, *times)
 
 
 def _headers(value: Value | None) -> dict[str, bytes] | None:

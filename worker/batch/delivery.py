@@ -41,7 +41,6 @@ class Delivery:
     def send(self, runs: Sequence[Run], ledger: Ledger | None = None) -> None:
         """Add the runs' outputs to the open batch. `ledger` has what the rules did for them."""
         limits = self.servers.topics.limits
-        self._sink.fit(limits)
         with self.servers.metrics.stage("publish"):
             for run in runs:
                 self._sink.send(run.outputs.keeping_together(run.partition[1], limits))

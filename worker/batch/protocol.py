@@ -59,7 +59,7 @@ class StateProtocol:
             keys = {*map(self.store.layout.state, expected)}
             keys.update(self._last_keys if waits and self.is_contended else ())
             watch, view, made = reader.evaluate(work, keys, waits=waits)
-            runs, self._last_keys = view.results.runs if view.results else (), view.used.keys()
+            runs, self._last_keys = view.runs, view.used.keys()
             metrics.state_reads.inc(bool(runs))
             if not runs and not view.changes:
                 return made
@@ -82,7 +82,7 @@ class StateProtocol:
             #    state and the offsets. With no transaction to take outputs back, it checks first.
             reader.tickets.send(batch)
             checked = None if sink.is_transactional else self._check(lock)
-            delivery.send(runs, view.results and view.results.ledger)
+            delivery.send(runs, view.ledger)
             delivery.prepare(records)
 
             # 5. Check: Redis must know every ticket up to this one.
@@ -153,9 +153,7 @@ class StateProtocol:
     def _make_finishable(self, lock: Lock, changes: Values) -> None:
         """Put into the lock what a repair needs in order to finish a batch that has no transaction.
         It counts once its offsets are committed, or from now on if it has none."""
-        values = [
-            (each.data, each.deadline) if each else (None, NEVER) for each in changes.values()
-        ]
+        values = [value or (None, NEVER) for value in changes.values()]
         ends = [(*partition, end) for partition, end in self._delivery.ends.items()]
         pending = Pending(self._servers.settings.group, ends, values)
         holder = Holder(list(changes), self.reader.changelog.reach_now(), pending=pending)

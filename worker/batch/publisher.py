@@ -21,7 +21,7 @@ from worker.kafka.clients import RetryableKafkaError
 from worker.kafka.isolation import publish_isolating
 from worker.kafka.records import Message, Messages, Partition, offset_of
 from worker.kafka.sink import RecordRejected
-from worker.pipeline import Pipeline, Results
+from worker.pipeline import Pipeline, Results, Run
 from worker.pipeline.columns import ROWS
 from worker.rules import Chain, Ledger, MemoryState
 from worker.state.store import Refused
@@ -52,6 +52,8 @@ class Publisher:
         self._memory = MemoryState(time.time_ns)
         """The state of the demo's workers, where there is no Redis."""
         self._overruns: Counter[tuple[Partition, int]] = Counter()
+        self._latest: Results | None = None
+        """What the rules made last of a batch that is one piece."""
         self.has_met_rejection = False
         self.flow_time = self.running_time = -1
         """The flow's time and its running time, which each batch's `Ledger` is given."""
@@ -78,6 +80,7 @@ class Publisher:
             raise RetryableKafkaError(f"{rejection}; reading again to find it") from None
         finally:
             self._delivery.abort()
+            self._latest = None
 
     def close(self, slots: Sequence[Slot], pipeline: Pipeline, flow_time: int) -> None:
         """Close these states if they are due, in a batch that has no input. Raises `Conflict`."""
@@ -131,33 +134,30 @@ class Publisher:
         """Publish the messages in one transaction. An input whose outputs keep outlasting the
         time-out, all alone, is taken for one that the broker rejects."""
         state = self._state if pipeline.chain.states else None
-        started, timeout, latest = time.monotonic(), self._settings.publish_timeout, list[Results]()
+        started, timeout, self._latest = time.monotonic(), self._settings.publish_timeout, None
 
         def run(ledger: Ledger) -> Results:
-            latest.clear()
+            self._latest = None  # whose memory serves this run
             allowed = min(seconds, _RULES_IN_A_TURN) if state and state.is_contended else seconds
-            latest.append(pipeline.run(messages, ledger, time.monotonic() + allowed))
-            return latest[0]
+            self._latest = pipeline.run(messages, ledger, time.monotonic() + allowed)
+            return self._latest
 
         try:
             if state:
-                return self._count(state, messages, pipeline, run, latest)
-            self._send(pipeline.chain, run)
+                return self._count(state, messages, pipeline, run)
+            results = self._send(pipeline.chain, run)
             self._delivery.finish()
+            return results
         except RetryableKafkaError:
-            if time.monotonic() - started >= timeout and latest and _is_one_bulky(latest[0]):
-                [alone] = latest[0].runs
+            if time.monotonic() - started >= timeout and (alone := _one_bulky(self._latest)):
                 self._overruns[place := (alone.partition, offset_of(alone.messages[0]))] += 1
                 if self._overruns[place] >= _OVERRUNS:
                     del self._overruns[place]
-                    outputs = f"its {len(alone.outputs):,} outputs"
-                    raise RecordRejected(
-                        f"{outputs} cannot be published in {timeout:g} s"
-                    ) from None
+                    reason = f"outputs cannot be published in {timeout:g} s"
+                    raise RecordRejected(f"its {len(alone.outputs):,} {reason}") from None
             raise
         finally:
             self._delivery.abort()
-        return latest[0]
 
     def _send(self, chain: Chain, run: _Rules) -> Results:
         """Run rules that have no state in Redis, and add their outputs to the open batch."""
@@ -167,19 +167,12 @@ class Publisher:
         return results
 
     def _count(
-        self,
-        state: StateProtocol,
-        messages: Messages,
-        pipeline: Pipeline,
-        run: _Rules,
-        latest: Sequence[Results],
+        self, state: StateProtocol, messages: Messages, pipeline: Pipeline, run: _Rules
     ) -> Results:
-        """Commit the messages with their state: retry a conflict, and route what cannot be written.
-        `run` leaves its results in `latest`."""
-        chain, asked = (
-            pipeline.chain,
-            self._settings.redis.retries if self._settings.redis else None,
-        )
+        """Commit the messages with their state: retry a conflict, and route what cannot be
+        written."""
+        chain, redis = pipeline.chain, self._settings.redis
+        asked = redis.retries if redis else None
         unkeyed = [(name, None) for name, spec in chain.states.items() if spec.key is None]
         # Partitions that share a state have no order anyway, but the records of a key have one.
         # And a record that loops back could miss its window.
@@ -197,7 +190,7 @@ class Publisher:
                 raise
             except Conflict as conflict:
                 self._metrics.state_conflicts.inc()
-                self._metrics.discarded.inc(sum(results.size for results in latest))
+                self._metrics.discarded.inc(self._latest.size if self._latest else 0)
                 if retries != "forever" and attempt >= retries:
                     return self._loop_back(messages, pipeline, conflict)
                 if self._stop.requested or (retries == "forever" and time.monotonic() > poll_at):
@@ -213,7 +206,8 @@ class Publisher:
 
         def work(view: View) -> Results:
             rewind()
-            view.results = results = self._evaluate(chain, run, view.get)
+            results = self._evaluate(chain, run, view.get)
+            view.runs, view.ledger = results.runs, results.ledger
             with self._metrics.stage("evaluate"):
                 for slot, values in results.ledger.changes().items():
                     if values is None:
@@ -246,8 +240,9 @@ class Publisher:
         raise cause
 
 
-def _is_one_bulky(results: Results) -> bool:
-    """Whether the results are one input's outputs, many and large. If a single output or a few
-    small ones time out, that is the broker's fault."""
-    outputs = results.runs[0].outputs if results.size == 1 else ()
-    return len(outputs) > 1 and sum(each.size_on_wire() for each in outputs) > _BULKY
+def _one_bulky(results: Results | None) -> Run | None:
+    """Return the run, if it is one input whose outputs are many and large. If a single output or a
+    few small ones time out, that is the broker's fault."""
+    if results and results.size == 1 and len((run := results.runs[0]).outputs) > 1:
+        return run if sum(each.size_on_wire() for each in run.outputs) > _BULKY else None
+    return None

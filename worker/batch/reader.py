@@ -7,7 +7,7 @@ usually do, the first guess is right.
 """
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from worker.batch.changelog import Changelog
@@ -17,16 +17,9 @@ from worker.batch.servers import Servers
 from worker.batch.tickets import Tickets
 from worker.errors import TransientError
 from worker.flowfile.variables import Slot, Variables
-from worker.pipeline import Results
-from worker.state.layout import (
-    CLOSING,
-    NEVER,
-    Layout,
-    Value,
-    Values,
-    decode_variables,
-    encode_variables,
-)
+from worker.pipeline import Run
+from worker.rules import Ledger
+from worker.state.layout import Layout, Value, Values, decode_variables, encode_variables
 from worker.state.store import Watch
 
 _Result = TypeVar("_Result")
@@ -51,12 +44,12 @@ class View:
     """The state as one run of the rules sees it, and what that run changes and publishes."""
 
     def __init__(self, layout: Layout, load: Callable[[bytes], Value | None]) -> None:
-        self._key_of = layout.state
-        self._load = load
+        self._key_of, self._load = layout.state, load
         self._now = time.time_ns() // 1_000_000
         self.used: Values = {}
         self.changes: Values = {}
-        self.results: Results | None = None
+        self.runs: Sequence[Run] = ()
+        self.ledger: Ledger | None = None
 
     def get(self, slot: Slot) -> Variables | None:
         """Return the slot's variables, or None if it is absent or has expired."""
@@ -66,18 +59,10 @@ class View:
             return None
         return decode_variables(key, value.data)
 
-    def put(
-        self,
-        slot: Slot,
-        variables: Variables,
-        ttl_ms: int | None = None,
-        closes_at: int | None = None,
-    ) -> None:
-        """Give new variables to a slot, which must have been read."""
-        deadline = self._now + ttl_ms if ttl_ms else NEVER
-        if closes_at is not None:
-            deadline = closes_at + CLOSING
-        self.changes[self._key_of(slot)] = Value(encode_variables(variables), deadline)
+    def put(self, slot: Slot, variables: Variables, ttl: int | None, closes_at: int | None) -> None:
+        """Give new variables to a slot, which must have been read. Times are in milliseconds."""
+        value = Value.of(encode_variables(variables), ttl and self._now + ttl, closes_at)
+        self.changes[self._key_of(slot)] = value
 
     def delete(self, slot: Slot) -> None:
         if self.used[key := self._key_of(slot)]:

@@ -22,7 +22,7 @@ from worker.errors import ServiceError, TransientError
 from worker.kafka.sink import RecordRejected
 from worker.state.layout import FORMAT, Holder, Reach, Status, Value, Values
 from worker.state.link import Command
-from worker.state.snapshot import PRESENT, Snapshot, giving_up, with_any, writing
+from worker.state.snapshot import HOLDS, PRESENT, Snapshot, with_any, writing
 from worker.state.store import Watch
 
 log = logging.getLogger(__name__)
@@ -55,23 +55,21 @@ class Repair:
         self._sign_of_life = Timer()
         self.is_running = False
 
-    def overdue(self, found: Snapshot) -> list[str]:
+    def overdue(self, found: Snapshot) -> set[str]:
         """Return the batches that have held their locks for too long, or have given them up.
 
         Each process times them by its own clock, from when it first saw them. It is asked between
         this process's batches, so a lock of its own has been left behind.
         """
         ages, own = self._ages.of(found.holders), self._servers.process
-        return [
-            b for b, allowed in found.holders.items() if ages[b] >= allowed or b.startswith(own)
-        ]
+        return {b for b, limit in found.holders.items() if ages[b] >= limit or b.startswith(own)}
 
     def give_up_own(self, found: Snapshot) -> None:
         """Mark this process's leftover locks as given up, so that another process's repair need not
         wait for them."""
-        own = self._servers.process
-        if left := [b for b, allowed in found.holders.items() if allowed and b.startswith(own)]:
-            self._store.link.call(giving_up(self._layout, left))
+        for batch, allowed in found.holders.items():
+            if allowed and batch.startswith(self._servers.process):
+                self._store.link.call(("ZADD", self._layout.batches, "XX", 0, HOLDS + batch))
 
     def run(self, found: Watch, cause: Cause) -> None:
         """Repair the namespace, unless its status has changed since it was `found`."""
@@ -107,7 +105,6 @@ class Repair:
 
         # 2. Wait until every batch that began before now has ended. The reach is read first, since
         #    it must hold for all later tickets.
-        self._servers.sink.fit(self._servers.topics.limits)
         self._servers.sink.connect()  # which settles a transaction of this process's own
         found, holders = self._settle_holders()
         changelog.refresh()
@@ -139,7 +136,7 @@ class Repair:
     def _settle_holders(self) -> tuple[Snapshot, list[Holder | None]]:
         """Settle the batches that hold locks. A live one cannot store while the namespace is
         closed, so it soon gives up."""
-        while set((found := self._watch()).holders) != set(self.overdue(found)):
+        while (found := self._watch()).holders.keys() != self.overdue(found):
             self._show_life()
             time.sleep(0.01)
         holders = self._store.holders(found.holders)
@@ -207,9 +204,8 @@ class Repair:
         return self._servers.logs.settled_end(self._changelog.topic, self._show_life)
 
     def _is_filled(self, pulse: Callable[[], None]) -> bool:
-        start, control = (self._layout.namespace,), self._servers.control
-        filled = control.table("filled", start, bool, math.inf, pulse)
-        return self._changelog.ids[:1] in filled
+        table, start = self._servers.control.table, (self._layout.namespace,)
+        return self._changelog.ids[:1] in table("filled", start, bool, math.inf, pulse)
 
     def _require_upgradable(self) -> None:
         try:

@@ -50,4 +50,4 @@ class Rescheduler:
 def _reschedule(chain: Chain, slots: list[Slot], view: View) -> None:
     for slot in slots:
         if variables := view.get(slot):
-            view.put(slot, variables, closes_at=chain.deadline(slot, variables))
+            view.put(slot, variables, None, chain.deadline(slot, variables))

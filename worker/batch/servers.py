@@ -31,10 +31,10 @@ class Servers(ExitStack):
         self.metrics = Metrics(settings.consumed_topics)
         self.process = secrets.token_hex(6)
         """The id of this process, with which the id of each of its batches begins."""
-        transactional = settings.guarantee == "exactly_once"
-        self.topics = OutputTopics(clients, settings)
+        self.topics = topics = OutputTopics(clients, settings)
         self.observer = self.enter_context(closing(Observer(clients)))
-        self.sink = Sink(clients, None if transactional else commit, self.topics.is_declared)
+        plainly = None if settings.guarantee == "exactly_once" else commit
+        self.sink = Sink(clients, plainly, topics.is_declared, lambda: topics.limits)
         self.callback(self.sink.close)
         self.logs = Logs(self.observer)
         self.control = Control(self.logs, settings.topics.control)

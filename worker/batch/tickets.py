@@ -93,7 +93,6 @@ class Tickets:
             self._key = secrets.token_hex(8)
         self._unread = batch
         ticket = servers.control.record("ticket", (servers.settings.namespace, self._key), batch)
-        servers.sink.fit(servers.topics.limits)
         servers.sink.send(Outputs([ticket]).calls)
 
     def read_back(self) -> list[tuple[int, str]]:

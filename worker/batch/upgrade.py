@@ -14,7 +14,7 @@ import re
 import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from hashlib import sha256
 from itertools import accumulate, chain
 from typing import NamedTuple
@@ -79,11 +79,12 @@ def run(servers: Servers, pipeline: Pipeline, copy_state: Callable[[], object]) 
     if not (servers.settings.redis and commits):
         return
     store = servers.store
-    if stamped := [partition for partition, at in commits.items() if _stamp_of(at)]:
+    if stamped := {topic for (topic, _), at in commits.items() if _stamp_of(at)}:
         _require_no_members(servers, [servers.settings.group])
         require_at_rest(servers)
         copy_state()
-        _publish_journals(servers, stamped, pipeline)
+        for topic in sorted(stamped):
+            _publish_journals(servers, topic, pipeline)
         log.info("took over what the earlier release had stored")
     keys = [_key(servers, kind, p) for kind in (b"journal", b"sequence") for p in commits]
     store.read(("DEL", *keys, store.layout.prefix + b"inputs"))
@@ -164,34 +165,26 @@ def _progress_of(committed: Position) -> RedriveProgress:
     return RedriveProgress(committed.offset, *map(frozenset, offsets))
 
 
-def _publish_journals(
-    servers: Servers, partitions: Sequence[Partition], pipeline: Pipeline
-) -> None:
-    """Publish what the journals hold. Every worker does this under one transactional id, and reads
-    the offsets only after it has taken that over. So of several that start at once, only one
+def _publish_journals(servers: Servers, topic: str, pipeline: Pipeline) -> None:
+    """Publish what a topic's journals hold. Every worker does this under one transactional id, and
+    reads the offsets only after it has taken that over. So of several that start at once, only one
     publishes. A partition keeps its stamp until all of its journal is out."""
-    clients, topics = Clients(servers.settings, role="upgrade"), {topic for topic, _ in partitions}
-    with ExitStack() as opened:
-        readers = {
-            name: opened.enter_context(closing(TopicReader(clients, name))) for name in topics
-        }
-        anyone = next(iter(readers.values()))
-        own = opened.enter_context(Servers(servers.settings, clients, anyone.commit))
+    clients = Clients(servers.settings, role="upgrade")
+    reader = TopicReader(clients, topic)
+    with closing(reader), Servers(servers.settings, clients, reader.commit) as own:
         own.metrics, own.topics.limits = servers.metrics, servers.topics.limits
-        own.sink.fit(own.topics.limits)
         own.sink.connect()
-        commits = {(t, p): at for t, each in readers.items() for p, at in each.committed().items()}
-        for partition in partitions:
-            if (stamp := _stamp_of(commits[partition])) is None:
+        for number, at in reader.committed().items():
+            if (stamp := _stamp_of(at)) is None:
                 continue
-            floor, counted = _journal(servers, partition, stamp)
-            span = range(max(commits[partition].offset, floor), max(counted, default=-1) + 1)
+            floor, counted = _journal(servers, partition := (topic, number), stamp)
+            span = range(max(at.offset, floor), max(counted, default=-1) + 1)
             records = [
                 pipeline.settled(partition, message, counted.get(offset_of(message), _NOT_COUNTED))
-                for message in chain.from_iterable(readers[partition[0]].read(partition[1], span))
+                for message in chain.from_iterable(reader.read(number, span))
             ]
             stamping, marking = Delivery(own, stamp.position), Delivery(own)
-            stamping.membership = marking.membership = anyone.membership()
+            stamping.membership = marking.membership = reader.membership()
             stamping.publish(records, pipeline.router)
             if stamping.blocked:
                 raise TransientError(stamping.blocked[partition])

@@ -10,10 +10,8 @@ from typing import Generic, TypeVar
 from worker.config.settings import Settings
 from worker.kafka.clients import Clients
 from worker.kafka.control import Control
-from worker.kafka.creation import BROKER_DEFAULT
 from worker.kafka.logs import Logs
 from worker.kafka.observer import Observer
-from worker.kafka.records import Limits
 from worker.kafka.sink import Sink
 
 _Value = TypeVar("_Value")
@@ -35,5 +33,4 @@ class OutlineRecord(Generic[_Value]):
 
     def write(self, value: _Value) -> None:
         with closing(Sink(self._observer.clients, commit=lambda positions: None)) as sink:
-            sink.fit({self._control.topic: Limits(BROKER_DEFAULT)})
             sink.publish([self._control.record("outlines", self._key, value)])

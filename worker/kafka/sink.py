@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from worker.errors import UpdateAttributeError
 from worker.kafka.clients import Clients, RetryableKafkaError, is_fatal
+from worker.kafka.creation import BROKER_DEFAULT
 from worker.kafka.offsets import as_offsets
 from worker.kafka.records import Call, Limits, Output, Outputs, Partition, Position
 
@@ -20,6 +21,7 @@ _TIMEOUT = 5.0
 _TRIES = 3
 _GIVE_UP_AFTER = 30.0
 _WARY_FOR = 60.0
+_USUAL_LIMITS = {"": Limits(BROKER_DEFAULT)}
 _ONE_REQUEST = {"max.in.flight.requests.per.connection": 1}
 """For a while after a refusal. A request behind a refused one is out of sequence, and the abort
 then needs a new epoch, which takes the client from half a second to five."""
@@ -74,13 +76,18 @@ class Sink:
         clients: Clients,
         commit: Callable[[Mapping[Partition, Position]], None] | None = None,
         is_declared: Callable[[str], bool] = lambda topic: True,
+        limits: Callable[[], Mapping[str, Limits]] = lambda: _USUAL_LIMITS,
     ) -> None:
-        """A rejection names only a topic that `is_declared`. Any other name comes from an
-        expression, and so perhaps from a secret."""
+        """`limits` gives those of the topics, in another mapping whenever they have changed.
+
+        A rejection names only a topic that `is_declared`. Any other name comes from an
+        expression, and so perhaps from a secret.
+        """
         self._clients = clients
         self._is_declared = is_declared
         self._commit = commit
         self.is_transactional = commit is None
+        self._current_limits = limits
         self._limits: Mapping[str, Limits] = {}
         self._sizes: dict[str, int] = {}
         self._producer: Producer | None = None
@@ -99,10 +106,10 @@ class Sink:
         """Whether the broker has lately refused a record."""
         return time.monotonic() < self._wary_until
 
-    def fit(self, limits: Mapping[str, Limits]) -> None:
-        """Size what is sent by these limits from now on. If that takes another producer, the open
-        batch ends with `RetryableKafkaError`."""
-        if limits is self._limits:
+    def _fit(self) -> None:
+        """Size what is sent by the topics' limits. If that takes another producer, the open batch
+        ends with `RetryableKafkaError`."""
+        if (limits := self._current_limits()) is self._limits:
             return
         self._limits, before = limits, self._sizes
         self._sizes = producer_sizes(limits.values())
@@ -119,6 +126,7 @@ class Sink:
         A new producer takes over the transactional id. That settles whatever transaction the last
         one left in doubt, and fences its requests that are still on their way.
         """
+        self._fit()
         self._poll()
         if self._producer is None:
             self._created, self._sends_singly = time.monotonic(), self.is_wary
@@ -158,6 +166,7 @@ class Sink:
         This, `prepare` and `commit` raise `RecordRejected`, or `RetryableKafkaError`, after which
         the committed offsets tell what held. Either ends the batch.
         """
+        self._fit()
         opening, self.in_doubt = not self._open, False
         if opening:
             if self._may_await_a_dead_broker() or self._sends_singly != self.is_wary:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Unpack
 
 from worker.batch.pacing import Stop, Timer
+from worker.batch.servers import Servers
 from worker.check import check_rules
 from worker.check.files import Bindings
 from worker.check.fitness import misfits, output_topics, spare_topics
@@ -20,8 +21,6 @@ from worker.config.settings import Settings
 from worker.errors import ConfigError, Problem, ServiceError, WorldError
 from worker.kafka.creation import Uses
 from worker.kafka.records import SchemaOf
-from worker.kafka.topics import OutputTopics
-from worker.metrics.instruments import Metrics
 from worker.pipeline import Pipeline
 from worker.rules import Chain
 from worker.rules.continuity import StateChange, changes_between, outlines_of
@@ -136,23 +135,19 @@ class RulesWatcher:
 
     def __init__(
         self,
-        settings: Settings,
+        servers: Servers,
         rules: RuleSet,
-        topics: OutputTopics,
-        metrics: Metrics,
         schema_of: SchemaOf | None = None,
         judge_outputs: JudgeOutputs | None = None,
     ) -> None:
         """Raises `ServiceError` if `judge_outputs` objects to the first rules."""
-        self._judge_outputs = judge_outputs
-        self._settings = settings
-        self._topics = topics
-        self._metrics = metrics
-        self._schema_of = schema_of
-        self.current = rules
-        self.pipeline = Pipeline(
-            rules.chain, settings, topics.limits_of, schema_of, digest=rules.digest
+        self._settings, self._topics = servers.settings, servers.topics
+        self._metrics, self._schema_of, self._judge_outputs = (
+            servers.metrics,
+            schema_of,
+            judge_outputs,
         )
+        self.current, self.pipeline = rules, self._pipeline_of(rules)
         if self._ask_supervisor(self.pipeline).has_new_topics:  # a task that is started again
             raise ServiceError(
                 "the rules have a new output, and wait for the changed settings file"
@@ -164,9 +159,9 @@ class RulesWatcher:
         self._adopting = threading.Lock()
         self._rejected = False
         self._last_read: bytes | str = rules.data
-        self._table_files = TableFiles(settings, rules.sources, rules.data, rules.chain)
+        self._table_files = TableFiles(self._settings, rules.sources, rules.data, rules.chain)
         self._judged: tuple[bytes | str, Versions] = rules.data, versions_in(rules.chain)
-        metrics.show_rules(rules.digest, rules.chain)
+        self._metrics.show_rules(rules.digest, rules.chain)
 
     def wait_for_table_files(self, stop: Stop, pulse: Callable[[], object]) -> None:
         """Wait for any table file that was being written as the worker started, and read it again
@@ -244,6 +239,12 @@ class RulesWatcher:
         gc.collect()
         return load(self._settings, found, tables=self.current.sources)
 
+    def _pipeline_of(self, rules: RuleSet) -> Pipeline:
+        limits_of = self._topics.limits_of
+        return Pipeline(
+            rules.chain, self._settings, limits_of, self._schema_of, digest=rules.digest
+        )
+
     def _ask_supervisor(self, pipeline: Pipeline) -> OutputsVerdict:
         topics = frozenset(uses_of(pipeline).named)
         verdict = self._judge_outputs(topics) if self._judge_outputs else OutputsVerdict()
@@ -253,13 +254,7 @@ class RulesWatcher:
 
     def _adopt(self, rules: RuleSet) -> None:
         if rules is not self.current:
-            pipeline = Pipeline(
-                rules.chain,
-                self._settings,
-                self._topics.limits_of,
-                self._schema_of,
-                digest=rules.digest,
-            )
+            pipeline = self._pipeline_of(rules)
             is_new, self._held_back = rules is not self._held_back, rules
             self._again.set(_AGAIN_AFTER)
             with self._adopting:

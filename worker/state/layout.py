@@ -33,6 +33,10 @@ class Value(NamedTuple):
     deadline: float = NEVER
     """When the key starts afresh, in milliseconds since 1970, or when it closes, plus `CLOSING`."""
 
+    @classmethod
+    def of(cls, data: bytes, expires_at: int | None, closes_at: int | None) -> "Value":
+        return cls(data, (expires_at or NEVER) if closes_at is None else closes_at + CLOSING)
+
     @property
     def closes_at(self) -> int | None:
         return int(self.deadline - CLOSING) if self.deadline < 0 else None

@@ -40,13 +40,9 @@ class Snapshot:
         _, strings, deadlines, bookkeeping = replies
         self.status = status_of(strings[0])
         self.is_open = self.status is not None and self.status.open
-        stored, locks = strings[1 : 1 + len(keys)], strings[1 + len(keys) :]
+        locks = strings[1 + len(keys) :]
         self.locked = [key for key, lock in zip(keys, locks, strict=True) if lock]
-        now = time.time() * 1000
-        self.values: Values = {
-            key: value_of(data, score, now)
-            for key, data, score in zip(keys, stored, deadlines[1:], strict=True)
-        }
+        self.values = values_of(keys, strings, deadlines)
 
         scores = {name.decode(): score for name, score in scored(bookkeeping)}
         self.checked = int(scores.get("checked", -1))
@@ -68,12 +64,16 @@ class Snapshot:
         else."""
 
 
-def value_of(data: bytes | None, score: bytes | None, now: float) -> Value | None:
-    """Make a value of a key's content and its score in the index. A full Redis loses the content of
-    keys that have expired before it loses their place in the index."""
-    if data is not None:
-        return Value(data, float(score or NEVER))
-    return Value(b"{}", float(score)) if score and 0 <= float(score) <= now else None
+def values_of(keys: Sequence[bytes], strings: Sequence[Any], deadlines: Sequence[Any]) -> Values:
+    """Make the keys' values of the replies to MGET and ZMSCORE, in which they come second.
+
+    A full Redis loses the content of keys that have expired before it loses their deadline.
+    """
+    now, values = time.time() * 1000, Values()
+    for key, data, score in zip(keys, strings[1:], deadlines[1:], strict=False):
+        value = Value(b"{}" if data is None else data, float(score or NEVER))
+        values[key] = value if data is not None or value.has_expired(now) else None
+    return values
 
 
 def reads(layout: Layout, keys: list[bytes]) -> list[Command]:
@@ -103,11 +103,6 @@ def writing(layout: Layout, values: Values, before: Values | None = None) -> lis
         *with_any(("DEL",), gone),
         *with_any(("ZREM", layout.index), gone),
     ]
-
-
-def giving_up(layout: Layout, batches: Iterable[str]) -> Command:
-    """Return the command that marks these batches as never going to store their values."""
-    return "ZADD", layout.batches, "XX", *(x for batch in batches for x in (0, HOLDS + batch))
 
 
 def with_any(start: Command, arguments: Iterable[object]) -> list[Command]:

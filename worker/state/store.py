@@ -9,18 +9,9 @@ from typing import Any
 import msgspec
 
 from worker.config.settings import RedisSettings
-from worker.state.layout import (
-    CLOSING,
-    NEVER,
-    Holder,
-    Layout,
-    Status,
-    Value,
-    Values,
-    foreign_content,
-)
+from worker.state.layout import CLOSING, Holder, Layout, Status, Values, foreign_content
 from worker.state.link import Command, Link, Unavailable, is_elsewhere
-from worker.state.snapshot import Snapshot, reads, scored, status_of
+from worker.state.snapshot import PRESENT, Snapshot, reads, scored, status_of, values_of
 
 PAGE = 2000
 """The most keys in one command of a pass through a whole namespace. It holds Redis up for a moment
@@ -142,13 +133,9 @@ class Store:
 
     def values(self, keys: Sequence[bytes]) -> Values:
         """Read these state keys without watching them."""
-        if not keys:
-            return {}
-        stored, deadlines = self.link.call(("MGET", *keys), ("ZMSCORE", self.layout.index, *keys))
-        return {
-            key: None if data is None else Value(data, float(deadline or NEVER))
-            for key, data, deadline in zip(keys, stored, deadlines, strict=True)
-        }
+        layout = self.layout
+        asked = ("MGET", layout.status, *keys), ("ZMSCORE", layout.index, PRESENT, *keys)
+        return values_of(keys, *self.link.call(*asked))
 
     def read(self, *commands: Command) -> list[Any]:
         """Run reads that start a piece of work. Nothing is watched yet, so they may reconnect if an
