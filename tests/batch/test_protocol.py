@@ -100,6 +100,40 @@ def test_without_transactions_a_zombie_counts_nothing(kafka_flow):
     assert flow.read(0, flow.looped) == []
 
 
+@pytest.mark.parametrize("mishap", ["hangs up", "is full"])
+def test_without_transactions_a_checked_batch_needs_redis_no_more(proxied_flow, mishap):
+    flow, client = proxied_flow, proxied_flow.redis.client
+    flow.send([flowfile()] * 3)
+    worker = flow.halting("checked", "SIGSTOP", redis={"retries": 3}, **WITHOUT_TRANSACTIONS)
+    worker.wait_for_log("halting")
+    if mishap == "hangs up":
+        client.client_kill_filter(_type="normal", skipme=True)
+    else:
+        client.config_set("maxmemory", 1)
+    worker.signal(signal.SIGCONT)
+    flow.wait_drained()
+    client.config_set("maxmemory", 0)
+    flow.assert_counted_once(3)
+    assert flow.read(0, flow.looped) == []
+
+
+@pytest.mark.parametrize(
+    ("state", "redis"),
+    [({"initial": "0"}, {"retries": 0}), ({"initial": "0", "key": "${UUID()}"}, {})],
+    ids=["would loop them back", "counts other keys"],
+)
+def test_without_transactions_a_dead_batchs_records_wait_for_its_lock(flow, state, redis):
+    rules = {**COUNTING, "state": state}
+    settings = {"kafka": {**QUICK, "message.timeout.ms": 6000}, "redis": redis}
+    flow.send([flowfile()] * 3)
+    flow.crash("locked", rules, **settings, **WITHOUT_TRANSACTIONS)
+    worker = flow.start(rules, **settings, **WITHOUT_TRANSACTIONS)
+    worker.wait_until(lambda: worker.metric("state_repairs_total", cause="lock"))
+    flow.wait_drained()
+    wait_until(lambda: len(flow.read(0)) == 3 and not flow.holders(), "the batch is stored")
+    assert sum(int(each["theCount"]) for each in flow.table().values()) == 3
+
+
 def test_a_batch_that_was_not_committed_is_run_again_by_the_new_rules(flow):
     flow.send([flowfile()] * 3)
     flow.crash("offsets sent", {**COUNTING, "set": {**COUNTING["set"], "by": "old"}})

@@ -21,7 +21,7 @@ typedef Redis {
     bool lock[SLOTS];
     byte holds, known;   /* sets of batches */
     byte checked;        /* every ticket below this offset is accounted for */
-    byte reach           /* the records of all other tickets lie at or after this offset */
+    byte reach           /* what is committed before it is stored here, or locked */
 }
 Redis redis[2];
 bool forked;

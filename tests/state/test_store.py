@@ -47,6 +47,23 @@ def test_a_lock_that_came_and_went_is_a_conflict(server, store):
     assert server.client.get("{ns}:times") == b"1"
 
 
+def test_a_watch_that_has_met_a_conflict_allows_no_further_write(server, store):
+    watch = store.watch()
+    server.client.set(store.layout.status, "another")
+    assert not watch.write(COUNT)
+    watch.send(COUNT)
+    store.close()
+    assert server.client.get("{ns}:times") is None
+
+
+def test_a_write_that_nobody_waits_for_is_run_before_the_next_read_and_a_close(server, store):
+    store.watch().send(COUNT)
+    assert store.read(("GET", "{ns}:times")) == [b"1"]
+    store.watch().send(*[COUNT] * 10_000)
+    store.close()
+    assert server.client.get("{ns}:times") == b"10001"
+
+
 def test_a_lost_reply_to_exec_is_no_conflict_and_is_not_repeated(server, store):
     watch = store.watch([KEY])
     server.proxy.trap(EXEC).lose_reply()

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from worker.batch.servers import Servers
 from worker.batch.tally import Tally
@@ -70,11 +71,16 @@ class Delivery:
         self._tally.report()
         self._reset()
 
-    def finish(self) -> None:
-        """Prepare and commit a batch that changes no state, unless it is empty."""
-        if self.ends:
-            self.prepare()
-            self.commit()
+    @contextmanager
+    def without_state(self) -> Iterator[None]:
+        """Commit what the block sends, if anything, or else abort it."""
+        try:
+            yield
+            if self.ends:
+                self.prepare()
+                self.commit()
+        finally:
+            self.abort()
 
     def abort(self) -> None:
         self._reset()
@@ -83,23 +89,17 @@ class Delivery:
     def start_at(self, offsets: Mapping[Partition, int]) -> None:
         """Commit offsets alone, the way a batch would. Nothing fences a plain commit: a late copy
         would undo the next transaction's offsets, and leave its outputs published."""
-        try:
+        with self.without_state():
             self._sink.send(())
             self.ends = dict(offsets)
-            self.finish()
-        finally:
-            self.abort()
 
     def publish(self, records: Sequence[Record], router: Router) -> None:
         """Commit records that are routed already and change no state, in as many parts as it takes.
         One that the broker rejects goes to the failure topic instead."""
 
         def commit(part: Sequence[Record]) -> None:
-            try:
+            with self.without_state():
                 self.send([_alone(each) for each in part if each.partition not in self.blocked])
-                self.finish()
-            finally:
-                self.abort()
 
         def reroute(record: Record, reason: str) -> None:
             if record.route is Route.RULES:
@@ -107,7 +107,7 @@ class Delivery:
                 router.fail(record, reason)
             elif record.route is Route.FAILURE:
                 router.point(record, record.reason)
-            else:
+            else:  # even the pointer is refused
                 offset = offset_of(record.message)
                 log.error("%s[%d] is paused at offset %d: %s", *record.partition, offset, reason)
                 self.blocked[record.partition] = reason

@@ -6,7 +6,7 @@ has its outputs and offsets. Redis holds a copy of the committed state, and the 
 
 import itertools
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
@@ -17,10 +17,10 @@ from worker.batch.repair import Busy
 from worker.errors import UpdateAttributeError
 from worker.flowfile.variables import Slot
 from worker.kafka.clients import RetryableKafkaError
-from worker.kafka.records import offset_of
-from worker.pipeline import Run
+from worker.kafka.records import Messages, Partition, offset_of
 from worker.state.layout import NEVER, Holder, Pending, Values
 from worker.state.locks import Lock
+from worker.state.store import Watch
 from worker.state.turns import Turns
 
 _Made = TypeVar("_Made")
@@ -59,38 +59,37 @@ class StateProtocol:
             keys = {*map(self.store.layout.state, expected)}
             keys.update(self._last_keys if waits and self.is_contended else ())
             watch, view, made = reader.evaluate(work, keys, waits=waits)
-            runs, self._last_keys = view.runs, view.used.keys()
-            metrics.state_reads.inc(bool(runs))
-            if not runs and not view.changes:
+            self._last_keys = view.used.keys()
+            metrics.state_reads.inc(bool(view.runs))
+            if not view.runs and not view.changes:
                 return made
             records = reader.changelog.records(view.changes)
-            if view.changes and not sink.is_transactional:
-                self._require_uncommitted(runs)
 
             # 3. Lock: in one MULTI, lock the keys that changed and make the batch known to Redis.
             batch = f"{servers.process}-{next(self._numbers)}"
-            fence = servers.clients.transactional_id if sink.is_transactional else None
-            holder = Holder(list(view.changes), reader.changelog.reach, fence)
-            lock, timeout = Lock(self.store, batch, holder, watch), servers.settings.publish_timeout
-            deadline = time.monotonic() + timeout
+            lock = Lock(self.store, batch, self._holder(view, watch), watch)
+            deadline = time.monotonic() + servers.settings.publish_timeout
             with metrics.stage("state_write"):
-                if not lock.take(timeout):
+                if not lock.take(servers.settings.publish_timeout):
                     raise Conflict
 
         try:
             # 4. Publish, in one transaction: a ticket with the batch's id, the outputs, the new
-            #    state and the offsets. With no transaction to take outputs back, it checks first.
-            reader.tickets.send(batch)
-            checked = None if sink.is_transactional else self._check(lock)
-            delivery.send(runs, view.ledger)
+            #    state and the offsets.
+            with metrics.stage("publish"):
+                reader.tickets.send(batch)
+            if not sink.is_transactional:  # nothing could take the outputs back
+                checked = self._check(lock)
+            delivery.send(view.runs, view.ledger)
             delivery.prepare(records)
 
             # 5. Check: Redis must know every ticket up to this one.
-            checked = checked or self._check(lock)
+            if sink.is_transactional:
+                checked = self._check(lock)
+            elif not delivery.ends and not lock.replace_holder(self._finishable(view.changes, {})):
+                raise Busy("the state is being repaired")
 
             # 6. Commit.
-            if view.changes and not sink.is_transactional:
-                self._make_finishable(lock, view.changes)
             delivery.commit(deadline)
         except UpdateAttributeError:
             delivery.abort()
@@ -102,8 +101,8 @@ class StateProtocol:
         with metrics.stage("state_write"):
             lock.store(view.changes, checked)
         reader.remember(view.changes)
-        metrics.state_writes.inc(bool(runs and view.changes))
-        metrics.state_keys.inc(len(view.changes) if runs else 0)
+        metrics.state_writes.inc(bool(view.runs and view.changes))
+        metrics.state_keys.inc(len(view.changes) if view.runs else 0)
         return made
 
     def sweep(self) -> bool:
@@ -136,29 +135,43 @@ class StateProtocol:
         tickets = self.reader.tickets
         with self._metrics.stage("check"):
             unaccounted = tickets.read_back()
-            for _ in range(2):
-                if lock.is_held and tickets.are_known(lock.found, unaccounted[-1][0]):
-                    return unaccounted
+            if not (lock.is_held and tickets.are_known(lock.found, unaccounted[-1][0])):
                 lock.read_again()
-        raise Busy("Redis lacks an earlier batch, or is being repaired")
+                if not (lock.is_held and tickets.are_known(lock.found, unaccounted[-1][0])):
+                    raise Busy("Redis lacks an earlier batch, or is being repaired")
+        return unaccounted
 
-    def _require_uncommitted(self, runs: Sequence[Run]) -> None:
-        """A repair tells by the offsets whether a batch with no transaction counts. So no other may
-        have committed them; from here on, the WATCH and then the locks keep one from doing so."""
-        starts = {run.partition: offset_of(run.messages[0]) for run in runs if run.messages}
-        committed = self._servers.observer.committed(self._servers.settings.group, starts)
-        if any(at.offset > starts[partition] for partition, at in committed.items()):
+    def _holder(self, view: View, watch: Watch) -> Holder:
+        servers, keys, reach = self._servers, list(view.changes), self.reader.changelog.reach
+        if servers.sink.is_transactional:
+            return Holder(keys, reach, servers.clients.transactional_id)
+        runs = {run.partition: run.messages for run in view.runs if run.messages}
+        if not (keys and runs):
+            return Holder(keys, reach)
+        # A repair will tell by the offsets whether this batch counts. So no other may have
+        # committed them; from here on, the WATCH and then the locks keep one from doing so.
+        self.require_unclaimed(runs, watch)
+        committed = servers.observer.committed(servers.settings.group, runs)
+        if any(at.offset > offset_of(runs[partition][0]) for partition, at in committed.items()):
             raise RetryableKafkaError("the batch starts below the committed offset")
+        return self._finishable(view.changes, runs)
 
-    def _make_finishable(self, lock: Lock, changes: Values) -> None:
-        """Put into the lock what a repair needs in order to finish a batch that has no transaction.
-        It counts once its offsets are committed, or from now on if it has none."""
+    def _finishable(self, changes: Values, messages: Messages) -> Holder:
+        """Describe a batch that has no transaction, so that a repair can finish it. It counts once
+        its offsets are committed. One that has none counts once it is described like this, which
+        must wait until its outputs are out."""
+        ends = [(*partition, offset_of(run[-1]) + 1) for partition, run in messages.items()]
         values = [value or (None, NEVER) for value in changes.values()]
-        ends = [(*partition, end) for partition, end in self._delivery.ends.items()]
         pending = Pending(self._servers.settings.group, ends, values)
-        holder = Holder(list(changes), self.reader.changelog.reach_now(), pending=pending)
-        if not (lock.describe(holder) and lock.is_held):
-            raise Busy("the state is being repaired")
+        return Holder(list(changes), self.reader.changelog.reach_now(), pending=pending)
+
+    def require_unclaimed(self, partitions: Container[Partition], found: Watch) -> None:
+        """Raise `Busy` while a batch with no transaction has its locks on records of these
+        partitions. If their offsets were committed, a repair would count that batch as well."""
+        group, holders = self._servers.settings.group, self.store.holders(found.holders)
+        for pending in (holder.pending for holder in holders if holder and holder.pending):
+            if pending.group == group and any(end[:2] in partitions for end in pending.ends):
+                raise Busy("an earlier batch of these records has yet to be settled")
 
     @contextmanager
     def _turn(self, waits: bool) -> Iterator[None]:

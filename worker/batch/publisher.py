@@ -68,18 +68,16 @@ class Publisher:
         """Publish and commit the batch. Raises `Refused` if Redis takes no writes, even if the
         batch went to set-state-fail."""
         try:
-            for messages in batch:
-                if batch.is_whole:
-                    self._publish_whole(messages, batch, pipeline)
-                else:
+            with self._delivery.without_state():
+                for messages in batch:
+                    if batch.is_whole:  # and the only slice
+                        return self._publish_whole(messages, batch, pipeline)
                     run = partial(pipeline.run, messages, deadline=time.monotonic() + batch.seconds)
                     batch.note(self._send(pipeline.chain, run))
-            self._delivery.finish()
         except RecordRejected as rejection:
             self.has_met_rejection = True
             raise RetryableKafkaError(f"{rejection}; reading again to find it") from None
         finally:
-            self._delivery.abort()
             self._latest = None
 
     def close(self, slots: Sequence[Slot], pipeline: Pipeline, flow_time: int) -> None:
@@ -145,9 +143,8 @@ class Publisher:
         try:
             if state:
                 return self._count(state, messages, pipeline, run)
-            results = self._send(pipeline.chain, run)
-            self._delivery.finish()
-            return results
+            with self._delivery.without_state():
+                return self._send(pipeline.chain, run)
         except RetryableKafkaError:
             if time.monotonic() - started >= timeout and (alone := _one_bulky(self._latest)):
                 self._overruns[place := (alone.partition, offset_of(alone.messages[0]))] += 1
@@ -156,8 +153,6 @@ class Publisher:
                     reason = f"outputs cannot be published in {timeout:g} s"
                     raise RecordRejected(f"its {len(alone.outputs):,} {reason}") from None
             raise
-        finally:
-            self._delivery.abort()
 
     def _send(self, chain: Chain, run: _Rules) -> Results:
         """Run rules that have no state in Redis, and add their outputs to the open batch."""
@@ -231,10 +226,12 @@ class Publisher:
 
     def _loop_back(self, messages: Messages, pipeline: Pipeline, cause: TransientError) -> Results:
         """Route the originals to set-state-fail, or else raise the cause, to try again in place."""
+        if self._state and not self._delivery.servers.sink.is_transactional:
+            self._state.require_unclaimed(messages, self._state.store.watch())
         with suppress(RecordError, RecordRejected):  # one is too large with the retry headers
             results = pipeline.loop_back(messages, str(cause))
-            self._delivery.send(results.runs)
-            self._delivery.finish()
+            with self._delivery.without_state():
+                self._delivery.send(results.runs)
             log.warning("%d go to set-state-fail: %s", results.size, cause)
             return results
         raise cause

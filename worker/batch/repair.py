@@ -103,8 +103,8 @@ class Repair:
         replayed."""
         logs, changelog, layout = self._servers.logs, self._changelog, self._layout
 
-        # 2. Wait until every batch that began before now has ended. The reach is read first, since
-        #    it must hold for all later tickets.
+        # 2. Wait until every batch that began before now has ended. The reach is read first, so
+        #    that all records before it are replayed.
         self._servers.sink.connect()  # which settles a transaction of this process's own
         found, holders = self._settle_holders()
         changelog.refresh()
@@ -229,26 +229,23 @@ class Repair:
 
     def _wipe(self) -> None:
         layout = self._layout
+        ours = layout.states, layout.locks, layout.holders
         for keys in self._store.scan(layout.prefix):
-            ours = (layout.states, layout.locks, layout.holders)
-            if commands := with_any(("DEL",), (key for key in keys if key.startswith(ours))):
-                self._write(*commands)
-            self._show_life()
+            self._show_life(*with_any(("DEL",), (key for key in keys if key.startswith(ours))))
         self._write(("UNLINK", layout.index), ("ZADD", layout.index, "inf", PRESENT))
 
     def _replay(self, start: int, end: int) -> int:
         replayed = 0
         for values in self._changelog.read(start, end):
-            if values:
-                self._write(*writing(self._layout, values))
-            self._show_life()
+            self._show_life(*writing(self._layout, values))
             replayed += len(values)
         return replayed
 
-    def _show_life(self) -> None:
+    def _show_life(self, *commands: Command) -> None:
+        """Run the commands. With none, write only as often as keeps others from taking over."""
         self._pulse()
-        if self._sign_of_life.due:
-            self._write()
+        if commands or self._sign_of_life.due:
+            self._write(*commands)
 
     def _write(self, *commands: Command, afresh: bool = False, **changes: object) -> None:
         """Run the commands and move the status on, if that is still as this repair left it."""

@@ -47,9 +47,11 @@ class Logs:
         """The committed records from `start` to a `settled_end`, or else all records up to any end,
         in pages that may be empty."""
         consumer = self._observer.consumer("log", committed=committed, **READING)
-        return read_span(
-            self._observer.clients, consumer, (topic, 0), range(start, end), _PAGE, True
-        )
+        span = range(start, end)
+        try:
+            yield from read_span(self._observer.clients, consumer, (topic, 0), span, _PAGE, True)
+        finally:  # a repair that is broken off must not go on fetching
+            consumer.unassign()
 
     def follow(self, topic: str, start: int) -> None:
         """Have `arrived` give the records from this offset on, committed or not."""

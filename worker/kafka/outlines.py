@@ -8,11 +8,12 @@ from contextlib import closing
 from typing import Generic, TypeVar
 
 from worker.config.settings import Settings
+from worker.errors import ServiceError
 from worker.kafka.clients import Clients
 from worker.kafka.control import Control
 from worker.kafka.logs import Logs
 from worker.kafka.observer import Observer
-from worker.kafka.sink import Sink
+from worker.kafka.sink import RecordRejected, Sink
 
 _Value = TypeVar("_Value")
 
@@ -33,4 +34,7 @@ class OutlineRecord(Generic[_Value]):
 
     def write(self, value: _Value) -> None:
         with closing(Sink(self._observer.clients, commit=lambda positions: None)) as sink:
-            sink.publish([self._control.record("outlines", self._key, value)])
+            try:
+                sink.publish([self._control.record("outlines", self._key, value)])
+            except RecordRejected as rejection:
+                raise ServiceError(f"cannot note the rules' states: {rejection}") from None

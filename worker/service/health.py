@@ -34,11 +34,8 @@ class Health:
     def __init__(
         self, servers: Servers, source: Source, upkeep: Upkeep, progress: Progress
     ) -> None:
-        self._clients, self._topics, self._metrics = (
-            servers.clients,
-            servers.topics,
-            servers.metrics,
-        )
+        self._clients, self._topics = servers.clients, servers.topics
+        self._metrics = servers.metrics
         self._source, self._upkeep, self._progress = source, upkeep, progress
         self.heartbeat = time.monotonic()
         self.waiting: str | None = _STARTING

@@ -142,11 +142,8 @@ class RulesWatcher:
     ) -> None:
         """Raises `ServiceError` if `judge_outputs` objects to the first rules."""
         self._settings, self._topics = servers.settings, servers.topics
-        self._metrics, self._schema_of, self._judge_outputs = (
-            servers.metrics,
-            schema_of,
-            judge_outputs,
-        )
+        self._metrics = servers.metrics
+        self._schema_of, self._judge_outputs = schema_of, judge_outputs
         self.current, self.pipeline = rules, self._pipeline_of(rules)
         if self._ask_supervisor(self.pipeline).has_new_topics:  # a task that is started again
             raise ServiceError(

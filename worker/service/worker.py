@@ -163,8 +163,7 @@ class Worker:
         self._progress.set_back(batch.awaiting, NO_SCHEMA)
         for partition, why in blocked.items():
             self._progress.set_back([partition], why)
-        if blocked:
-            self._push_back(blocked, HoldReason.BLOCKED, _BLOCKED_FOR)
+            self._push_back([partition], HoldReason.BLOCKED, _BLOCKED_FOR)
         if batch.reached:
             self.metrics.count_batch(batch.reached)
             self._retries.reset()

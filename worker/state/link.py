@@ -54,8 +54,8 @@ class Link:
         """Run the commands and return the replies, with an error in the place of each command that
         Redis refused."""
         self.send(*commands)
-        replies = [self._reply() for _ in range(self._unread)]
-        return replies[len(replies) - len(commands) :]
+        unread, self._unread = self._unread, 0
+        return [self._reply() for _ in range(unread)][unread - len(commands) :]
 
     def send(self, *commands: Command) -> None:
         """Send commands whose replies nobody waits for. Redis runs them before any that are sent
@@ -91,7 +91,6 @@ class Link:
 
     def _reply(self) -> Any:
         assert self.connection
-        self._unread -= 1
         try:
             return self.connection.read_response()
         except redis.ResponseError as error:

@@ -32,15 +32,18 @@ class Lock:
         layout, batch = self._layout, self._batch
         if not self._locks:  # a batch that only reads conflicts with nobody
             self.found = self.found.without_keys()
-        return self.describe(
+        return self._write(
             self._holder,
             ("ZADD", layout.batches, time.time(), KNOWN + batch, seconds, HOLDS + batch),
             ("ZINCRBY", layout.batches, 1, "holders"),
             *with_any(("MSET",), chain.from_iterable(zip(self._locks, repeat(1)))),
         )
 
-    def describe(self, holder: Holder, *along: Command) -> bool:
-        """Store what a repair needs to know of the batch. Return whether that went through."""
+    def replace_holder(self, holder: Holder) -> bool:
+        """Store another description of the batch. Return False if the lock is no longer held."""
+        return self._write(holder) and self.is_held
+
+    def _write(self, holder: Holder, *along: Command) -> bool:
         stored = "SET", self._layout.holder(self._batch), msgspec.msgpack.encode(holder)
         if found := self.found.write(*along, stored):
             self.found = found

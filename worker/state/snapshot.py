@@ -4,7 +4,7 @@ The bookkeeping is one sorted set, so that one command reads it whole, and evict
 or none. Its members and their scores:
 
     checked       every ticket below this offset of the control topic is accounted for
-    reach, time   the state's records of all later tickets lie at or after this `Reach`
+    reach, time   what is committed before this `Reach` is stored here, or its batch holds locks
     known:BATCH   the batch took its locks in this Redis, at this time
     holds:BATCH   it still has them, and may for so many seconds; 0 once it has given up
     holders       how many batches have locks

@@ -159,7 +159,7 @@ class Watch(Snapshot):
     def without_keys(self) -> "Watch":
         """Return a watch of the status alone, on the server that gave these values."""
         watch = self._store.watch()
-        self._require_connection()
+        self._spend()
         return watch
 
     def write(self, *commands: Command) -> "Watch | None":
@@ -168,7 +168,7 @@ class Watch(Snapshot):
         Returns None if something watched had changed. Raises `Refused` if Redis took none of it,
         and any other `Unavailable` if that is not known.
         """
-        self._require_connection()
+        self._spend()
         link, queued, again = self._link, [self._read, *commands], reads(self._store.layout, [])
         replies = link.exchange(("MULTI",), *queued, ("EXEC",), *again)
         opened, *answers, outcome = replies[: -len(again)]
@@ -190,11 +190,13 @@ class Watch(Snapshot):
         """Send one MULTI and do not wait, which saves a round trip. The next read shows whether it
         went through."""
         with suppress(Unavailable):
-            self._require_connection()
+            self._spend()
             self._link.send(("MULTI",), *commands, ("EXEC",))
 
-    def _require_connection(self) -> None:
-        if self._link.connection is not self._connection:
+    def _spend(self) -> None:
+        """Use the WATCH up. Raises if it has been, or has gone with its connection."""
+        connection, self._connection = self._connection, None
+        if connection is None or connection is not self._link.connection:
             raise Unavailable(f"the connection to Redis at {self._link.address} broke")
 
     def _distrust(self) -> None:
