@@ -10,6 +10,7 @@ from tests.servers import proxy
 from tests.servers.processes import wait_until
 from tests.service.flow import COUNTING, QUICK, STORE, attributes, counts, flowfile
 from tests.service.halting import OF_A_BATCH
+from tests.service.test_shapes import set_config
 
 SHORT_SESSION = {"session.timeout.ms": 2000, "transaction.timeout.ms": 3000}
 WITHOUT_TRANSACTIONS = {"guarantee": "at_least_once"}
@@ -132,6 +133,47 @@ def test_without_transactions_a_dead_batchs_records_wait_for_its_lock(flow, stat
     flow.wait_drained()
     wait_until(lambda: len(flow.read(0)) == 3 and not flow.holders(), "the batch is stored")
     assert sum(int(each["theCount"]) for each in flow.table().values()) == 3
+
+
+def test_without_transactions_a_dead_batch_is_not_counted_if_its_heir_fails_the_records(flow):
+    settings = {"kafka": {**QUICK, "message.timeout.ms": 6000}, **WITHOUT_TRANSACTIONS}
+    flow.send([flowfile(customer="a")] * 3)
+    flow.crash("locked", BY_CUSTOMER, **settings)
+    failing = {"name": "first", "set": {"x": "${customer:toNumber():plus(1)}"}}
+    flow.start({"steps": [failing, {"name": "main", **BY_CUSTOMER}]}, **settings)
+    flow.read(3, flow.failure)
+    wait_until(lambda: not flow.holders(), "the lock is settled")
+    assert flow.table() == {}
+
+
+def test_without_transactions_a_refused_record_is_not_counted_for_a_lock_that_stayed(
+    new_flow, own_redis
+):
+    flow = new_flow(config={"retention.ms": "-1"}, redis=own_redis)
+    worker = flow.halting("checked", "SIGSTOP", **WITHOUT_TRANSACTIONS).wait_ready()
+    set_config(flow, flow.success, "message.timestamp.before.max.ms", "86400000")
+    flow.send([{**flowfile(), "timestamp": 5}])
+    worker.wait_for_log("halting")
+    flow.redis.client.client_kill_filter(_type="normal", skipme=True)
+    worker.signal(signal.SIGCONT)
+    flow.read(1, flow.failure)
+    flow.wait_drained()
+    wait_until(lambda: not flow.holders(), "the lock is settled")
+    assert flow.table() == {}
+
+
+def test_without_transactions_a_zombie_with_other_keys_counts_nothing(kafka_flow):
+    flow, rules = kafka_flow, {**COUNTING, "state": {"initial": "0", "key": "${UUID()}"}}
+    settings = {"kafka": SHORT_SESSION, **WITHOUT_TRANSACTIONS}
+    flow.send([flowfile()] * 3)
+    zombie = flow.halting("about to lock", "SIGSTOP", rules, **settings)
+    zombie.wait_for_log("halting")
+    flow.start(rules, **settings)
+    flow.wait_drained()
+    zombie.signal(signal.SIGCONT)
+    zombie.wait_for_log("pushed back")
+    wait_until(lambda: not flow.holders(), "no lock is left")
+    assert (len(flow.read(3)), len(flow.table())) == (3, 3)
 
 
 def test_a_batch_that_was_not_committed_is_run_again_by_the_new_rules(flow):

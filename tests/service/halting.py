@@ -44,7 +44,11 @@ OF_AN_UPGRADE = {
     "journal published": (Delivery, "publish"),
     "journal closed": (Delivery, "start_at"),
 }
-POINTS = {**OF_A_BATCH, **OF_A_REPAIR, **OF_AN_UPGRADE, "offsets committed": (Source, "commit")}
+WITHOUT_TRANSACTIONS = {
+    "about to lock": (StateProtocol, "_holder"),
+    "offsets committed": (Source, "commit"),
+}
+POINTS = OF_A_BATCH | OF_A_REPAIR | OF_AN_UPGRADE | WITHOUT_TRANSACTIONS
 
 
 def once_after(owner, name, action):

@@ -34,7 +34,7 @@ class Delivery:
         self._reset()
 
     def _reset(self) -> None:
-        self.ends: dict[Partition, int] = {}
+        self._ends: dict[Partition, int] = {}
         """The offsets that the open batch will commit."""
         self._times: dict[Partition, int] = {}
         self._tally = Tally(self.servers.metrics)
@@ -50,7 +50,7 @@ class Delivery:
                 if run.time is not None:
                     self._times[run.partition] = time_shown(run.time, run.messages)
                 if run.messages:
-                    self.ends[run.partition] = offset_of(run.messages[-1]) + 1
+                    self._ends[run.partition] = offset_of(run.messages[-1]) + 1
                 self._tally.add(run)
         if ledger is not None:
             self._tally.add_effects(ledger)
@@ -58,9 +58,11 @@ class Delivery:
     def prepare(self, state: Sequence[Call] = ()) -> None:
         """Add the `state` topic's records and the offsets."""
         with self.servers.metrics.stage("publish"):
-            positions, records = self.servers.positions.to_commit(self.ends, self._times)
+            positions, records = self.servers.positions.to_commit(self._ends, self._times)
             if self._position:
-                positions = {partition: self._position(end) for partition, end in self.ends.items()}
+                positions = {
+                    partition: self._position(end) for partition, end in self._ends.items()
+                }
             self._sink.prepare(positions, self.membership, [*state, *Outputs(records).calls])
 
     def commit(self, deadline: float = math.inf) -> None:
@@ -76,7 +78,7 @@ class Delivery:
         """Commit what the block sends, if anything, or else abort it."""
         try:
             yield
-            if self.ends:
+            if self._ends:
                 self.prepare()
                 self.commit()
         finally:
@@ -91,7 +93,7 @@ class Delivery:
         would undo the next transaction's offsets, and leave its outputs published."""
         with self.without_state():
             self._sink.send(())
-            self.ends = dict(offsets)
+            self._ends = dict(offsets)
 
     def publish(self, records: Sequence[Record], router: Router) -> None:
         """Commit records that are routed already and change no state, in as many parts as it takes.

@@ -6,7 +6,7 @@ has its outputs and offsets. Redis holds a copy of the committed state, and the 
 
 import itertools
 import time
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
@@ -17,7 +17,7 @@ from worker.batch.repair import Busy
 from worker.errors import UpdateAttributeError
 from worker.flowfile.variables import Slot
 from worker.kafka.clients import RetryableKafkaError
-from worker.kafka.records import Messages, Partition, offset_of
+from worker.kafka.records import Messages, offset_of
 from worker.state.layout import NEVER, Holder, Pending, Values
 from worker.state.locks import Lock
 from worker.state.store import Watch
@@ -48,8 +48,8 @@ class StateProtocol:
     ) -> _Made:
         """Make one attempt to commit one batch. `work` may be called more than once.
 
-        Raises `Conflict` or `Refused` if nothing was locked, and `RecordRejected` if the broker
-        will not take a record. After any other `TransientError`, the offsets tell what held.
+        Raises `Conflict` or `Refused` if nothing was sent of any input, and `RecordRejected` if the
+        broker will not take a record. After any other `TransientError`, the offsets tell what held.
         """
         servers, metrics = self._servers, self._metrics
         reader, delivery, sink = self.reader, self._delivery, servers.sink
@@ -64,10 +64,12 @@ class StateProtocol:
             if not view.runs and not view.changes:
                 return made
             records = reader.changelog.records(view.changes)
+            inputs = {run.partition: run.messages for run in view.runs if run.messages}
+            self.require_alone(inputs, watch)
 
             # 3. Lock: in one MULTI, lock the keys that changed and make the batch known to Redis.
             batch = f"{servers.process}-{next(self._numbers)}"
-            lock = Lock(self.store, batch, self._holder(view, watch), watch)
+            lock = Lock(self.store, batch, self._holder(view.changes, inputs), watch)
             deadline = time.monotonic() + servers.settings.publish_timeout
             with metrics.stage("state_write"):
                 if not lock.take(servers.settings.publish_timeout):
@@ -80,13 +82,14 @@ class StateProtocol:
                 reader.tickets.send(batch)
             if not sink.is_transactional:  # nothing could take the outputs back
                 checked = self._check(lock)
+                self.require_alone(inputs, lock.found, batch)
             delivery.send(view.runs, view.ledger)
             delivery.prepare(records)
 
             # 5. Check: Redis must know every ticket up to this one.
             if sink.is_transactional:
                 checked = self._check(lock)
-            elif not delivery.ends and not lock.replace_holder(self._finishable(view.changes, {})):
+            elif not (inputs or lock.replace_holder(self._holder(view.changes, {}, is_out=True))):
                 raise Busy("the state is being repaired")
 
             # 6. Commit.
@@ -141,37 +144,32 @@ class StateProtocol:
                     raise Busy("Redis lacks an earlier batch, or is being repaired")
         return unaccounted
 
-    def _holder(self, view: View, watch: Watch) -> Holder:
-        servers, keys, reach = self._servers, list(view.changes), self.reader.changelog.reach
+    def _holder(self, changes: Values, inputs: Messages, *, is_out: bool = False) -> Holder:
+        """Describe a batch to a repair. One with no transaction counts once its offsets are
+        committed, or its outputs are out if it has none, and a repair must be able to finish it."""
+        servers, keys, changelog = self._servers, list(changes), self.reader.changelog
         if servers.sink.is_transactional:
-            return Holder(keys, reach, servers.clients.transactional_id)
-        runs = {run.partition: run.messages for run in view.runs if run.messages}
-        if not (keys and runs):
-            return Holder(keys, reach)
-        # A repair will tell by the offsets whether this batch counts. So no other may have
-        # committed them; from here on, the WATCH and then the locks keep one from doing so.
-        self.require_unclaimed(runs, watch)
-        committed = servers.observer.committed(servers.settings.group, runs)
-        if any(at.offset > offset_of(runs[partition][0]) for partition, at in committed.items()):
-            raise RetryableKafkaError("the batch starts below the committed offset")
-        return self._finishable(view.changes, runs)
-
-    def _finishable(self, changes: Values, messages: Messages) -> Holder:
-        """Describe a batch that has no transaction, so that a repair can finish it. It counts once
-        its offsets are committed. One that has none counts once it is described like this, which
-        must wait until its outputs are out."""
-        ends = [(*partition, offset_of(run[-1]) + 1) for partition, run in messages.items()]
+            return Holder(keys, changelog.reach, servers.clients.transactional_id)
+        if not (keys and (inputs or is_out)):
+            return Holder(keys, changelog.reach)
+        ends = [(*partition, offset_of(run[-1]) + 1) for partition, run in inputs.items()]
         values = [value or (None, NEVER) for value in changes.values()]
-        pending = Pending(self._servers.settings.group, ends, values)
-        return Holder(list(changes), self.reader.changelog.reach_now(), pending=pending)
+        pending = Pending(servers.settings.group, ends, values)
+        return Holder(keys, changelog.reach_now(), pending=pending)
 
-    def require_unclaimed(self, partitions: Container[Partition], found: Watch) -> None:
-        """Raise `Busy` while a batch with no transaction has its locks on records of these
-        partitions. If their offsets were committed, a repair would count that batch as well."""
-        group, holders = self._servers.settings.group, self.store.holders(found.holders)
-        for pending in (holder.pending for holder in holders if holder and holder.pending):
-            if pending.group == group and any(end[:2] in partitions for end in pending.ends):
-                raise Busy("an earlier batch of these records has yet to be settled")
+    def require_alone(self, inputs: Messages, found: Watch | None = None, own: str = "") -> None:
+        """Without transactions, raise if a batch other than the `own` has committed these inputs,
+        or holds locks for them. A repair goes by the offsets alone, and would count both."""
+        if self._servers.sink.is_transactional or not inputs:
+            return
+        group = self._servers.settings.group
+        others = self.store.holders((found or self.store.watch()).holders.keys() - {own})
+        for pending in (holder.pending for holder in others if holder and holder.pending):
+            if pending.group == group and any(end[:2] in inputs for end in pending.ends):
+                raise Busy("another batch of these records has yet to be settled")
+        committed = self._servers.observer.committed(group, inputs)
+        if any(at.offset > offset_of(inputs[partition][0]) for partition, at in committed.items()):
+            raise RetryableKafkaError("the batch starts below the committed offset")
 
     @contextmanager
     def _turn(self, waits: bool) -> Iterator[None]:

@@ -118,6 +118,8 @@ class Publisher:
                 stopped.update(results.unreached, results.awaiting)
 
         def fail(item: _Item, reason: str) -> None:
+            if self._state and pipeline.chain.states:
+                self._state.require_alone({item[0]: [item[1]]})
             self._delivery.publish([pipeline.failed(*item, reason)], pipeline.router)
             batch.reached += item[0] not in blocked
 
@@ -226,8 +228,8 @@ class Publisher:
 
     def _loop_back(self, messages: Messages, pipeline: Pipeline, cause: TransientError) -> Results:
         """Route the originals to set-state-fail, or else raise the cause, to try again in place."""
-        if self._state and not self._delivery.servers.sink.is_transactional:
-            self._state.require_unclaimed(messages, self._state.store.watch())
+        assert self._state
+        self._state.require_alone(messages)
         with suppress(RecordError, RecordRejected):  # one is too large with the retry headers
             results = pipeline.loop_back(messages, str(cause))
             with self._delivery.without_state():

@@ -77,14 +77,8 @@ class StateReader:
         self._closed = Ages()
         self._seen: Values = {}
         self._seen_bytes = 0
-        self._is_closed = False
-        """Whether another process was repairing the state at the last look."""
         self.waits = 0
         """How often a key has been found locked."""
-
-    @property
-    def is_repairing(self) -> bool:
-        return self.repair.is_running or self._is_closed
 
     def evaluate(
         self, work: Callable[[View], _Result], expected: Collection[bytes], *, waits: bool
@@ -146,7 +140,7 @@ class StateReader:
                 watch = self._store.watch(keys)
             self.repair.give_up_own(watch)
             if (cause := self._fault(watch)) is None:
-                self._is_closed = not watch.is_open
+                self.repair.is_under_way = not watch.is_open
                 return watch
             self.repair.run(watch, cause)
             if cause is Cause.BEHIND:  # this may be a primary that has been replaced

@@ -53,7 +53,8 @@ class Repair:
         self._ages = Ages()
         self._status = Status(servers.process, 0)
         self._sign_of_life = Timer()
-        self.is_running = False
+        self.is_under_way = False
+        """Whether the namespace was closed when it was last seen, by this process or another."""
 
     def overdue(self, found: Snapshot) -> set[str]:
         """Return the batches that have held their locks for too long, or have given them up.
@@ -84,12 +85,9 @@ class Repair:
         # 1. Close the namespace.
         if watch.status != found.status or not watch.write(*closing):
             return
-        self.is_running = True
+        self.is_under_way = True
         log.info("loading the state from %s: %s", self._changelog.topic, cause.value)
-        try:
-            replayed = self._mend()
-        finally:
-            self.is_running = False
+        replayed = self._mend()
         if replayed or cause is not Cause.EMPTY:  # a new namespace is no news
             self._servers.metrics.state_repairs.labels(cause.name.lower()).inc()
             log.warning(
@@ -210,7 +208,7 @@ class Repair:
     def _require_upgradable(self) -> None:
         try:
             upgrade.require_at_rest(self._servers)
-        except upgrade.NotAtRest:
+        except (upgrade.StillRunning, upgrade.Lost):
             if not self._is_filled(self._pulse):  # otherwise this is an old backup of Redis
                 raise
 

@@ -24,7 +24,7 @@ import msgspec
 
 from worker.batch.delivery import Delivery
 from worker.batch.servers import Servers
-from worker.errors import ServiceError, TransientError, WorldError
+from worker.errors import ServiceError, TransientError
 from worker.kafka.clients import Clients
 from worker.kafka.positions import is_marked
 from worker.kafka.reader import TopicReader
@@ -42,16 +42,12 @@ _STAMP = re.compile(r"([0-9a-f]+)(?:x([0-9a-f]{8})x([1-9][0-9]{0,18}))?")
 _NOT_COUNTED = Failed("the journal of the earlier release has no result for it")
 
 
-class NotAtRest(WorldError):
-    """What an earlier release has left cannot be taken over as it is."""
+class StillRunning(TransientError):
+    """Workers of an earlier release still count."""
 
 
-class _StillRunning(NotAtRest, TransientError):
-    pass
-
-
-class _Lost(NotAtRest, ServiceError):
-    pass
+class Lost(ServiceError):
+    """Redis has lost counts that an earlier release has published."""
 
 
 class _Stamp(NamedTuple):
@@ -91,8 +87,8 @@ def run(servers: Servers, pipeline: Pipeline, copy_state: Callable[[], object]) 
 
 
 def require_at_rest(servers: Servers) -> None:
-    """Raise `NotAtRest` if workers of an earlier release still count, or Redis has lost counts that
-    they published. In format 3 neither can be."""
+    """Raise `StillRunning` or `Lost` if what an earlier release has left cannot be taken over as it
+    is. In format 3 neither can be."""
     store, prefix = servers.store, servers.store.layout.prefix
     names = b"format", b"loss", b"baseline", b"state:\xffmoved"
     stored_format, loss, *baselines = store.read(("MGET", *(prefix + n for n in names)))[0]
@@ -113,7 +109,7 @@ def require_at_rest(servers: Servers) -> None:
         if stamp and stamp.namespace == digest and stamp.sequence > max(accepted, _number(stored)):
             loss = b"found"
     if loss:
-        raise _Lost(
+        raise Lost(
             f"Redis has lost counts that an earlier release published in the namespace "
             f"{store.layout.namespace!r}. Restore Redis, or mend the state and run `state "
             "accept-loss` with that release, and then start this one"
@@ -216,7 +212,7 @@ def _journal(
 def _require_no_members(servers: Servers, groups: Sequence[str]) -> None:
     for group in groups:
         if servers.observer.has_members(group):
-            raise _StillRunning(
+            raise StillRunning(
                 f"the group {group} has workers of an earlier release; stop them all, since this "
                 "one stores the state in another way"
             )

@@ -29,7 +29,7 @@ class Upkeep:
     @property
     def is_repairing(self) -> bool:
         """Whether this process or another one is repairing the state."""
-        return bool(self._state and self._is_needed() and self._state.reader.is_repairing)
+        return bool(self._state and self._is_needed() and self._state.reader.repair.is_under_way)
 
     def probe(self) -> None:
         """Raise `Unavailable` unless Redis takes writes, and keeps them."""

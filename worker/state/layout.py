@@ -1,4 +1,4 @@
-"""What is stored under which Redis key. docs/internals/protocol.md describes the same."""
+"""What is stored under which Redis key. docs/internals/storage.md describes the same."""
 
 import json
 import math
