@@ -2,14 +2,14 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from worker.batch.servers import Servers
 from worker.batch.tally import Tally
 from worker.kafka.isolation import publish_isolating
-from worker.kafka.positions import time_shown
-from worker.kafka.records import Call, Outputs, Partition, Position, offset_of
+from worker.kafka.positions import Mark, marked, time_shown
+from worker.kafka.records import Call, Outputs, Partition, offset_of
 from worker.pipeline import Record, Run
 from worker.pipeline.records import Route
 from worker.pipeline.router import Router
@@ -22,9 +22,9 @@ class Delivery:
     """A batch is sent, prepared and committed. Each of these raises as the sink does, after which
     the batch must be aborted."""
 
-    def __init__(self, servers: Servers, position: Callable[[int], Position] | None = None) -> None:
-        """`position` says how to commit an offset, if not as a worker does."""
-        self.servers, self._sink, self._position = servers, servers.sink, position
+    def __init__(self, servers: Servers, mark: Mark = marked) -> None:
+        """`mark` says how to commit an offset, if not as a worker does."""
+        self.servers, self._sink, self._mark = servers, servers.sink, mark
         self.membership: object = None
         """The proof that the batch's reader is in the group. It is taken before any work, so that a
         rebalance at any later moment fences the batch."""
@@ -57,12 +57,8 @@ class Delivery:
 
     def prepare(self, state: Sequence[Call] = ()) -> None:
         """Add the `state` topic's records and the offsets."""
+        positions, records = self.servers.positions.to_commit(self._ends, self._times, self._mark)
         with self.servers.metrics.stage("publish"):
-            positions, records = self.servers.positions.to_commit(self._ends, self._times)
-            if self._position:
-                positions = {
-                    partition: self._position(end) for partition, end in self._ends.items()
-                }
             self._sink.prepare(positions, self.membership, [*state, *Outputs(records).calls])
 
     def commit(self, deadline: float = math.inf) -> None:

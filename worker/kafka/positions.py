@@ -7,7 +7,7 @@ also has its partition's time.
 
 import re
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -31,6 +31,10 @@ class PartitionTime(NamedTuple):
     """The highest time that a committed record had, or -1."""
     seen_at: int
     """When a record that had a time was last committed, by the clock."""
+
+
+Mark = Callable[[int, PartitionTime | None], Position]
+"""A function that gives the position to commit for an offset."""
 
 
 class _Recorded(Struct, omit_defaults=True):
@@ -95,7 +99,7 @@ class Positions:
         return times
 
     def to_commit(
-        self, ends: Mapping[Partition, int], seen: Mapping[Partition, int]
+        self, ends: Mapping[Partition, int], seen: Mapping[Partition, int], mark: Mark
     ) -> tuple[dict[Partition, Position], list[Output]]:
         """Return the group's offsets, and the records to publish along with them. `seen` has the
         highest time among each partition's records."""
@@ -105,7 +109,7 @@ class Positions:
         offsets, records = {}, []
         for partition, end in ends.items():
             at = times.get(partition) or self._times.get(partition)
-            offsets[partition] = marked(end, at)
+            offsets[partition] = mark(end, at)
             recorded = _Recorded(end, self._ids[partition[0]], at)
             records.append(self._control.record("position", (self._group, *partition), recorded))
         return offsets, records
