@@ -236,7 +236,7 @@ class Faults:
             through.delay = 0
 
     def restart_kafka(self, draw, struck):
-        with _holding(self._kafka):
+        with _holding(self._kafka), self._rig.feed_paused():
             self.is_broker_down = True
             try:
                 self._restart(self._rig.kafka, "Kafka", draw, struck)

@@ -1,5 +1,6 @@
 """One group of workers on its own topics, with a proxy on every connection to a server."""
 
+import contextlib
 import itertools
 import re
 import signal
@@ -97,17 +98,7 @@ class Rig:
         self.looped_back, self.large_batches, self.restarts = 0, 0, 0
         self.repairs = Counter()
         self._inputs = job.inputs(seed)
-        self._producer = Producer(
-            kafka.config(
-                {
-                    "enable.idempotence": True,
-                    "queue.buffering.max.messages": 0,
-                    "metadata.recovery.strategy": "none",  # as for the worker's own producer
-                    "delivery.report.only.error": True,
-                    "on_delivery": lambda error, _: self.complain("feed", str(error)),
-                }
-            )
-        )
+        self._producer, self._feeding = self._new_producer(), threading.Lock()
         self._observer = kafka.observer(self.name)
 
     def __enter__(self):
@@ -138,7 +129,31 @@ class Rig:
 
     def feed(self, count):
         """Send the next inputs, to each partition in turn, and return them."""
-        return self._send(list(itertools.islice(self._inputs, count)))
+        with self._feeding:
+            return self._send(list(itertools.islice(self._inputs, count)))
+
+    @contextlib.contextmanager
+    def feed_paused(self):
+        """For a restart of the only broker. A producer may never find that again, and a worker
+        replaces its own, but this one could not tell what to send a second time."""
+        with self._feeding:
+            self._require_delivered()
+            yield
+            self._producer = self._new_producer()
+
+    def _new_producer(self):
+        properties = {
+            "enable.idempotence": True,
+            "queue.buffering.max.messages": 0,
+            "metadata.recovery.strategy": "none",  # as for the worker's own producer
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, _: self.complain("feed", str(error)),
+        }
+        return Producer(self.kafka.config(properties))
+
+    def _require_delivered(self, seconds=HANG_SECONDS):
+        if unsent := self._producer.flush(seconds):
+            self.complain("feed", f"the campaign's producer has not delivered {unsent:,} inputs")
 
     def _send(self, fresh):
         self.sent += fresh
@@ -196,8 +211,7 @@ class Rig:
 
     def drain(self):
         """Wait until the group has committed every input, and all that looped back."""
-        if unsent := self._flush():
-            self.complain("feed", f"the campaign's producer has not delivered {unsent:,} inputs")
+        self._require_delivered()
         last, moved = None, time.monotonic()
         while not self._drained(committed := self.committed()):
             if committed and committed != last:
@@ -233,6 +247,7 @@ class Rig:
 
     def give_up(self, hang):
         self.complain("hang", str(hang))
+        self._require_delivered(5)
         for member in self.members:
             if member.running:
                 member.abort()
