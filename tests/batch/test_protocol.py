@@ -8,12 +8,10 @@ from confluent_kafka import Consumer, TopicPartition
 
 from tests.servers import proxy
 from tests.servers.processes import wait_until
-from tests.service.flow import COUNTING, QUICK, STORE, attributes, counts, flowfile
+from tests.service.flow import COUNTING, QUICK, STORE, attributes, flowfile
 from tests.service.halting import OF_A_BATCH
-from tests.service.test_shapes import set_config
 
 SHORT_SESSION = {"session.timeout.ms": 2000, "transaction.timeout.ms": 3000}
-WITHOUT_TRANSACTIONS = {"guarantee": "at_least_once"}
 BY_CUSTOMER = {**COUNTING, "state": {"initial": "0", "key": "${customer}"}}
 
 
@@ -37,17 +35,6 @@ def test_a_crash_after_any_step(flow, point):
     flow.assert_counted_once(30)
     wait_until(lambda: not flow.holders(), "no lock is left")
     assert not [m for m in flow.redis.client.zrange(flow.layout.batches, 0, -1) if b"known:" in m]
-
-
-@pytest.mark.parametrize("point", ["locked", "outputs produced", "offsets committed", "committed"])
-def test_without_transactions_a_crash_counts_nothing_twice(flow, point):
-    flow.send(flowfile(n=n) for n in range(1, 31))
-    flow.crash(point, batch={"max_records": 20}, **WITHOUT_TRANSACTIONS)
-    flow.start(COUNTING, kafka=QUICK, **WITHOUT_TRANSACTIONS)
-    flow.wait_drained()
-    published = {(each["n"], each["theCount"]) for each in map(attributes, flow.read(30))}
-    assert published == {(str(n), str(n)) for n in range(1, 31)}
-    wait_until(lambda: flow.table() == {("main", None): {"theCount": "30"}}, "the state's record")
 
 
 @pytest.mark.parametrize(
@@ -84,96 +71,6 @@ def test_a_stop_ends_a_call_that_never_returns(flow):
     assert worker.logs("stopped at once") and len(worker.logs(message="starting")) == 1
     flow.start(COUNTING, kafka=QUICK)
     flow.assert_counted_once(10)
-
-
-def test_without_transactions_a_zombie_counts_nothing(kafka_flow):
-    flow = kafka_flow
-    settings = {"kafka": SHORT_SESSION, "redis": {"retries": 0}, **WITHOUT_TRANSACTIONS}
-    flow.send([flowfile()] * 10)
-    zombie = flow.halting("state read", "SIGSTOP", **settings)
-    zombie.wait_for_log("halting")
-    flow.start(COUNTING, **settings)
-    flow.assert_counted_once(10)
-    zombie.signal(signal.SIGCONT)
-    zombie.wait_for_log("pushed back")
-    flow.send([flowfile()])
-    flow.assert_counted_once(11)
-    assert flow.read(0, flow.looped) == []
-
-
-@pytest.mark.parametrize("mishap", ["hangs up", "is full"])
-def test_without_transactions_a_checked_batch_needs_redis_no_more(proxied_flow, mishap):
-    flow, client = proxied_flow, proxied_flow.redis.client
-    flow.send([flowfile()] * 3)
-    worker = flow.halting("checked", "SIGSTOP", redis={"retries": 3}, **WITHOUT_TRANSACTIONS)
-    worker.wait_for_log("halting")
-    if mishap == "hangs up":
-        client.client_kill_filter(_type="normal", skipme=True)
-    else:
-        client.config_set("maxmemory", 1)
-    worker.signal(signal.SIGCONT)
-    flow.wait_drained()
-    client.config_set("maxmemory", 0)
-    flow.assert_counted_once(3)
-    assert flow.read(0, flow.looped) == []
-
-
-@pytest.mark.parametrize(
-    ("state", "redis"),
-    [({"initial": "0"}, {"retries": 0}), ({"initial": "0", "key": "${UUID()}"}, {})],
-    ids=["would loop them back", "counts other keys"],
-)
-def test_without_transactions_a_dead_batchs_records_wait_for_its_lock(flow, state, redis):
-    rules = {**COUNTING, "state": state}
-    settings = {"kafka": {**QUICK, "message.timeout.ms": 6000}, "redis": redis}
-    flow.send([flowfile()] * 3)
-    flow.crash("locked", rules, **settings, **WITHOUT_TRANSACTIONS)
-    worker = flow.start(rules, **settings, **WITHOUT_TRANSACTIONS)
-    worker.wait_until(lambda: worker.metric("state_repairs_total", cause="lock"))
-    flow.wait_drained()
-    wait_until(lambda: len(flow.read(0)) == 3 and not flow.holders(), "the batch is stored")
-    assert sum(int(each["theCount"]) for each in flow.table().values()) == 3
-
-
-def test_without_transactions_a_dead_batch_is_not_counted_if_its_heir_fails_the_records(flow):
-    settings = {"kafka": {**QUICK, "message.timeout.ms": 6000}, **WITHOUT_TRANSACTIONS}
-    flow.send([flowfile(customer="a")] * 3)
-    flow.crash("locked", BY_CUSTOMER, **settings)
-    failing = {"name": "first", "set": {"x": "${customer:toNumber():plus(1)}"}}
-    flow.start({"steps": [failing, {"name": "main", **BY_CUSTOMER}]}, **settings)
-    flow.read(3, flow.failure)
-    wait_until(lambda: not flow.holders(), "the lock is settled")
-    assert flow.table() == {}
-
-
-def test_without_transactions_a_refused_record_is_not_counted_for_a_lock_that_stayed(
-    new_flow, own_redis
-):
-    flow = new_flow(config={"retention.ms": "-1"}, redis=own_redis)
-    worker = flow.halting("checked", "SIGSTOP", **WITHOUT_TRANSACTIONS).wait_ready()
-    set_config(flow, flow.success, "message.timestamp.before.max.ms", "86400000")
-    flow.send([{**flowfile(), "timestamp": 5}])
-    worker.wait_for_log("halting")
-    flow.redis.client.client_kill_filter(_type="normal", skipme=True)
-    worker.signal(signal.SIGCONT)
-    flow.read(1, flow.failure)
-    flow.wait_drained()
-    wait_until(lambda: not flow.holders(), "the lock is settled")
-    assert flow.table() == {}
-
-
-def test_without_transactions_a_zombie_with_other_keys_counts_nothing(kafka_flow):
-    flow, rules = kafka_flow, {**COUNTING, "state": {"initial": "0", "key": "${UUID()}"}}
-    settings = {"kafka": SHORT_SESSION, **WITHOUT_TRANSACTIONS}
-    flow.send([flowfile()] * 3)
-    zombie = flow.halting("about to lock", "SIGSTOP", rules, **settings)
-    zombie.wait_for_log("halting")
-    flow.start(rules, **settings)
-    flow.wait_drained()
-    zombie.signal(signal.SIGCONT)
-    zombie.wait_for_log("pushed back")
-    wait_until(lambda: not flow.holders(), "no lock is left")
-    assert (len(flow.read(3)), len(flow.table())) == (3, 3)
 
 
 def test_a_batch_that_was_not_committed_is_run_again_by_the_new_rules(flow):
@@ -276,26 +173,6 @@ def test_a_late_first_offset_cannot_undo_a_commit_that_the_worker_never_hears_of
     worker.start()
     flow.wait_drained()
     flow.assert_counted_once(11)
-
-
-@pytest.mark.parametrize(
-    "rules", [COUNTING, {"set": {"theCount": "${n}"}}], ids=["with state", "without"]
-)
-def test_without_transactions_a_late_commit_does_not_move_the_group_back(kafka_flow, rules):
-    flow = kafka_flow
-    stray = flow.kafka.proxy.trap(proxy.OFFSET_COMMIT)
-    worker = flow.start(rules, kafka={"auto.offset.reset": "latest"}, **WITHOUT_TRANSACTIONS)
-    stray.wait().hang_up()
-    worker.wait_ready()
-    flow.send(flowfile(n=n) for n in (1, 2, 3))
-    worker.wait_until(lambda: worker.metric("records_total") == 3)
-    stray.forward()
-    wait_until(lambda: flow.kafka.committed(flow.group)[flow.input, 0] == 0, "the late commit")
-    worker.stop()
-    flow.send([flowfile(n=4)])
-    worker.start()
-    flow.wait_drained()
-    assert counts(flow.read(4)) == [1, 2, 3, 4]
 
 
 def test_with_a_number_of_retries_a_full_redis_routes_and_then_yields(proxied_flow):

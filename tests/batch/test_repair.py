@@ -279,15 +279,11 @@ def test_without_transactions_an_old_backup_with_a_lock_rolls_nothing_back(proxi
     storing = flow.redis.proxy.trap(STORE)
     flow.send([flowfile()])
     storing.wait()
-    backup = {key: client.dump(key) for key in client.scan_iter()}
+    with_lock = backup(client)
     storing.forward()
     flow.send([flowfile()] * 2)
     flow.assert_counted_once(3)
-    with client.pipeline() as restore:
-        restore.flushall()
-        for key, value in backup.items():
-            restore.restore(key, 0, value)
-        restore.execute()
+    restore(client, with_lock)
     flow.send([flowfile()])
     flow.assert_counted_once(4)
 

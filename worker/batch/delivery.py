@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from worker.batch.servers import Servers
 from worker.batch.tally import Tally
@@ -55,9 +56,10 @@ class Delivery:
         if ledger is not None:
             self._tally.add_effects(ledger)
 
-    def prepare(self, state: Sequence[Call] = ()) -> None:
-        """Add the `state` topic's records and the offsets."""
-        positions, records = self.servers.positions.to_commit(self._ends, self._times, self._mark)
+    def prepare(self, state: Sequence[Call] = (), batch: str = "") -> None:
+        """Add the `state` topic's records and the offsets, which name any `batch`."""
+        mark = partial(marked, batch=batch) if batch else self._mark
+        positions, records = self.servers.positions.to_commit(self._ends, self._times, mark)
         with self.servers.metrics.stage("publish"):
             self._sink.prepare(positions, self.membership, [*state, *Outputs(records).calls])
 

@@ -27,6 +27,8 @@ _Made = TypeVar("_Made")
 
 _CONTENDED_FOR = 10.0
 _SWEPT_AT_ONCE = 1500
+_PLAIN = "+"
+"""Ends the id of a batch that has no transaction, so that others need fetch no holder to tell."""
 
 
 class StateProtocol:
@@ -65,10 +67,10 @@ class StateProtocol:
                 return made
             records = reader.changelog.records(view.changes)
             inputs = {run.partition: run.messages for run in view.runs if run.messages}
-            self.require_alone(inputs, watch)
 
             # 3. Lock: in one MULTI, lock the keys that changed and make the batch known to Redis.
             batch = f"{servers.process}-{next(self._numbers)}"
+            batch += "" if sink.is_transactional else _PLAIN
             lock = Lock(self.store, batch, self._holder(view.changes, inputs), watch)
             deadline = time.monotonic() + servers.settings.publish_timeout
             with metrics.stage("state_write"):
@@ -82,9 +84,9 @@ class StateProtocol:
                 reader.tickets.send(batch)
             if not sink.is_transactional:  # nothing could take the outputs back
                 checked = self._check(lock)
-                self.require_alone(inputs, lock.found, batch)
+            self.require_alone(inputs, lock.found, batch)
             delivery.send(view.runs, view.ledger)
-            delivery.prepare(records)
+            delivery.prepare(records, batch)
 
             # 5. Check: Redis must know every ticket up to this one.
             if sink.is_transactional:
@@ -152,24 +154,27 @@ class StateProtocol:
             return Holder(keys, changelog.reach, servers.clients.transactional_id)
         if not (keys and (inputs or is_out)):
             return Holder(keys, changelog.reach)
-        ends = [(*partition, offset_of(run[-1]) + 1) for partition, run in inputs.items()]
         values = [value or (None, NEVER) for value in changes.values()]
-        pending = Pending(servers.settings.group, ends, values)
+        pending = Pending(servers.settings.group, list(inputs), values)
         return Holder(keys, changelog.reach_now(), pending=pending)
 
     def require_alone(self, inputs: Messages, found: Watch | None = None, own: str = "") -> None:
-        """Without transactions, raise if a batch other than the `own` has committed these inputs,
-        or holds locks for them. A repair goes by the offsets alone, and would count both."""
-        if self._servers.sink.is_transactional or not inputs:
-            return
-        group = self._servers.settings.group
-        others = self.store.holders((found or self.store.watch()).holders.keys() - {own})
-        for pending in (holder.pending for holder in others if holder and holder.pending):
-            if pending.group == group and any(end[:2] in inputs for end in pending.ends):
+        """Raise if a batch without a transaction, other than the `own`, holds locks for these
+        partitions: their offsets must show whether it counts until a repair has settled it. With no
+        transaction to fence them, raise too if these inputs have been committed already."""
+        group, observer = self._servers.settings.group, self._servers.observer
+        others = (found or self.store.watch()).holders.keys() - {own}
+        holders = self.store.holders(batch for batch in others if batch.endswith(_PLAIN))
+        for pending in (holder.pending for holder in holders if holder and holder.pending):
+            if pending.group == group and inputs.keys() & pending.partitions:
                 raise Busy("another batch of these records has yet to be settled")
-        committed = self._servers.observer.committed(group, inputs)
-        if any(at.offset > offset_of(inputs[partition][0]) for partition, at in committed.items()):
-            raise RetryableKafkaError("the batch starts below the committed offset")
+        if self._servers.sink.is_transactional:
+            return
+        committed = observer.committed(group, inputs).items()
+        if ahead := {p: at.offset for p, at in committed if at.offset > offset_of(inputs[p][0])}:
+            ends = observer.ends(ahead, committed=False)
+            if any(offset <= ends[p] for p, offset in ahead.items()):  # or else it is out of range
+                raise RetryableKafkaError("the batch starts below the committed offset")
 
     @contextmanager
     def _turn(self, waits: bool) -> Iterator[None]:

@@ -19,6 +19,7 @@ from worker.batch.changelog import Changelog
 from worker.batch.pacing import Ages, Timer
 from worker.batch.servers import Servers
 from worker.errors import ServiceError, TransientError
+from worker.kafka.positions import batch_in
 from worker.kafka.sink import RecordRejected
 from worker.state.layout import FORMAT, Holder, Reach, Status, Value, Values
 from worker.state.link import Command
@@ -139,23 +140,23 @@ class Repair:
             time.sleep(0.01)
         holders = self._store.holders(found.holders)
         own = self._servers.clients.transactional_id
-        for allowed, holder in zip(found.holders.values(), holders, strict=True):
+        for (batch, allowed), holder in zip(found.holders.items(), holders, strict=True):
             if holder and holder.pending:
-                self._finish(holder)
+                self._finish(batch, holder)
             elif holder and allowed and holder.transactional_id not in (None, own):
                 self._servers.sink.fence(str(holder.transactional_id))
             self._show_life()
         return found, holders
 
-    def _finish(self, holder: Holder) -> None:
-        """Finish a batch that had no transaction, if it counts. It does once its offsets are
-        committed. Its state's records follow those, so they may be missing. But this Redis may also
-        be an old backup."""
+    def _finish(self, batch: str, holder: Holder) -> None:
+        """Finish a batch that had no transaction, if it counts. It does once its offsets, which
+        name it, are committed. Its state's records follow those, so they may be missing. But this
+        Redis may also be an old backup."""
         assert holder.pending
-        ends = {(topic, partition): end for topic, partition, end in holder.pending.ends}
-        committed = self._servers.observer.committed(holder.pending.group, ends)
-        past = [committed[p].offset - end if p in committed else -1 for p, end in ends.items()]
-        if min(past, default=0) < 0 or (any(past) and not self._is_recent(holder.reach)):
+        partitions = holder.pending.partitions
+        committed = self._servers.observer.committed(holder.pending.group, partitions)
+        named = sum(batch_in(at) == batch for at in committed.values())
+        if named < len(partitions) and not (named and self._is_recent(holder.reach)):
             return
         values = (None if data is None else Value(data, at) for data, at in holder.pending.values)
         missing = dict(zip(holder.keys, values, strict=True))

@@ -21,7 +21,7 @@ from worker.kafka.topics import OutputTopics
 _PATIENCE = 1.0  # the other partitions wait meanwhile
 
 
-_MARK = re.compile(r"update-attribute@([0-9]+)(?:@(-1|[0-9]{1,15})@([0-9]{1,15}))?")
+_MARK = re.compile(r"update-attribute@([0-9]+)(?:@(-1|[0-9]{1,15})@([0-9]{1,15}))?(?:#(.+))?")
 
 
 class PartitionTime(NamedTuple):
@@ -56,20 +56,29 @@ def time_shown(latest: int, messages: Sequence[Message]) -> int:
     return min(latest, newest) if newest > 0 else latest
 
 
-def marked(offset: int, time: PartitionTime | None = None) -> Position:
+def marked(offset: int, time: PartitionTime | None = None, batch: str = "") -> Position:
     """Return the position that a worker commits. An offset that is moved by hand has no mark."""
-    return Position(offset, "@".join(map(str, ("update-attribute", offset, *(time or ())))))
+    mark = "@".join(map(str, ("update-attribute", offset, *(time or ()))))
+    return Position(offset, f"{mark}#{batch}" if batch else mark)
 
 
 def is_marked(committed: Position) -> bool:
-    return committed == marked(committed.offset, time_in(committed))
+    return _mark_of(committed) is not None
 
 
 def time_in(committed: Position) -> PartitionTime | None:
+    found = _mark_of(committed)
+    return PartitionTime(int(found[2]), int(found[3])) if found and found[2] else None
+
+
+def batch_in(committed: Position) -> str | None:
+    """Return the id of the batch that committed this offset, if the mark has it."""
+    return found[4] if (found := _mark_of(committed)) else None
+
+
+def _mark_of(committed: Position) -> re.Match[str] | None:
     found = _MARK.fullmatch(committed.metadata)
-    if found and found[2] and int(found[1]) == committed.offset:
-        return PartitionTime(int(found[2]), int(found[3]))
-    return None
+    return found if found and found[1] == str(committed.offset) else None
 
 
 class Positions:
