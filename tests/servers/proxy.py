@@ -104,6 +104,7 @@ class Proxy:
     def __init__(self, target_port, requests=chunks):
         self.delay = 0.0  # seconds added to each request and each piece of a reply
         self.refusing = False  # new connections are closed at once
+        self.rewrite = bytes  # changes each piece of a reply, from any target
         self._requests, self._listeners = requests, []
         self._lock = threading.Lock()
         self._armed, self._holding, self._sockets = [], set(), set()
@@ -227,7 +228,7 @@ class Proxy:
                     time.sleep(self.delay)
                 if not muted.is_set():
                     with contextlib.suppress(OSError):
-                        client.sendall(rewrite(data))
+                        client.sendall(self.rewrite(rewrite(data)))
         if not muted.is_set():
             _shut(client)
 

@@ -13,6 +13,7 @@ from confluent_kafka.admin import AdminClient, ClusterMetadata
 from worker.config.settings import PUBLISH_TIMEOUT, Settings
 from worker.errors import ServiceError, TransientError
 from worker.kafka.login import NO_KERBEROS, NO_TOKEN, TOKEN_FUNCTION, Login
+from worker.kafka.outages import Outages
 
 log = logging.getLogger(__name__)
 _library_log = logging.getLogger("librdkafka")
@@ -139,6 +140,10 @@ class BadProperty(ServiceError):
         self.name = name
 
 
+class _Consumer(Consumer):
+    """Unlike the client's own class, it can have a weak reference."""
+
+
 def is_fatal(error: KafkaError) -> bool:
     """Whether the client is of no further use. A consumer says so by the code alone."""
     return error.fatal() or error.code() == KafkaError._FATAL
@@ -180,7 +185,7 @@ class Clients:
         suffix = role or f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self.transactional_id = f"{self._prefix}-{suffix}"
         self.address = str(self._own.get("bootstrap.servers", _COMMON["bootstrap.servers"]))
-        self.reachable = True
+        self.reachable, self.outages = True, Outages(self.admin)
         self.rejection: str | None = None
         """Why the brokers turn this client away, if they do."""
         self._last_failure = ""
@@ -190,7 +195,7 @@ class Clients:
             raise BadProperty(f"{TOKEN_FUNCTION}: {error}", TOKEN_FUNCTION) from None
 
     def admin(self) -> AdminClient:
-        return self._build(AdminClient, {})
+        return self.outages.watching(self._build(AdminClient, {}))
 
     def member(self) -> Consumer:
         """Create the consumer that joins the group.
@@ -219,7 +224,8 @@ class Clients:
             defaults["fetch.max.bytes"] = _FETCH_BYTES
         if classic and self._own.get("session.timeout.ms", "").isdigit():
             defaults["heartbeat.interval.ms"] = min(1000, int(self._own["session.timeout.ms"]) // 3)
-        return self._build(Consumer, defaults, {**FIXED, "group.id": group or self._group, **extra})
+        fixed = {**FIXED, "group.id": group or self._group, **extra}
+        return self.outages.watching(self._build(_Consumer, defaults, fixed))
 
     def producer(
         self,
@@ -330,6 +336,7 @@ class Clients:
         code, text = error.code(), error.str()
         if code == KafkaError._ALL_BROKERS_DOWN:
             self.reachable = False
+            self.outages.note()
         elif meaning := self._refusal(code, text):
             self.rejection = f"{meaning}: {text}"
             log.error("%s", self.rejection)

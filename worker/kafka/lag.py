@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from worker.errors import WorldError
 from worker.kafka.clients import Clients
@@ -11,6 +11,7 @@ from worker.kafka.observer import Observer
 from worker.kafka.records import Partition
 
 _TIMEOUT = 1.0
+_TRIES = 10
 
 
 class Backlog(NamedTuple):
@@ -33,8 +34,7 @@ class LagProbe:
         """A group with no offset starts at the end of each topic that is not in `from_earliest`."""
         self._clients = clients
         self._from_earliest = from_earliest
-        # A client is told a partition's end according to its isolation level.
-        self._consumer = clients.consumer(None, **{"isolation.level": "read_uncommitted"})
+        self._consumer, self._failures = self._new_consumer(), 0
         self._observer = Observer(clients)
         self._last_offsets: dict[Partition, int] = {}
         self._first_ends: dict[Partition, int] = {}
@@ -46,18 +46,29 @@ class LagProbe:
         which would otherwise show as lag for ever.
         """
         self._first_ends = {p: end for p, end in self._first_ends.items() if p in positions}
+        self._failures += 1
         try:
+            if self._failures > _TRIES:  # its clients may have lost the brokers for good
+                fresh = self._new_consumer()
+                self.close()
+                self._consumer, self._failures = fresh, 1
             self._consumer.poll(0)
             if not self._clients.reachable:
                 self._consumer.list_topics(timeout=_TIMEOUT)
                 self._clients.reachable = True
             asked = [TopicPartition(*partition) for partition in positions]
-            return {
+            backlogs = {
                 (at.topic, at.partition): self._backlog(at, positions[at.topic, at.partition])
                 for at in (self._consumer.committed(asked, _TIMEOUT) if asked else ())
             }
         except (KafkaException, WorldError):
             return None  # the client's own reports say what is wrong
+        self._failures = 0
+        return backlogs
+
+    def _new_consumer(self) -> Consumer:
+        # A client is told a partition's end according to its isolation level.
+        return self._clients.consumer(None, **{"isolation.level": "read_uncommitted"})
 
     def _backlog(self, committed: TopicPartition, position: int) -> Backlog:
         partition = committed.topic, committed.partition

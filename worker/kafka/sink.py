@@ -320,9 +320,9 @@ class Sink:
                     producer.flush()
             else:
                 _retrying(producer.abort_transaction)
-                self._poll()
-                if self._failures:  # the abort has purged records that had sequence numbers
-                    self.close()
+            self._poll()
+            if self._failures:  # it has lost records with sequence numbers, and perhaps its brokers
+                self.close()
         except KafkaException:
             self.close()
 

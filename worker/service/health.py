@@ -44,13 +44,18 @@ class Health:
     def beat(self) -> None:
         self.heartbeat = time.monotonic()
 
-    def retry_until_stopped(self, stop: Stop, step: Callable[[], None]) -> bool:
+    def retry_until_stopped(
+        self, stop: Stop, restart: Callable[[], None], step: Callable[[], None]
+    ) -> bool:
         """Repeat a step until it works, and tell meanwhile what it waits for. Return False if a
-        stop comes first."""
+        stop comes first. `restart` is called if only new clients can help."""
         delays = Backoff(0.1, 2.0)
         while not stop.requested:
             self.beat()
             try:
+                if self._clients.reachable and self._clients.outages.has_lost_client():
+                    log.error("a Kafka client has not found the brokers again; restarting")
+                    restart()
                 step()
             except TransientError as cause:
                 log.warning("waiting: %s", cause)

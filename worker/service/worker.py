@@ -81,12 +81,14 @@ class Worker:
         self._size = BatchSize(settings.batch.max_records)
         self._report, self._limits, self._retries = Timer(), Timer(), Backoff(0.02, 2.0)
 
-    def run(self, until: Callable[[], bool] = lambda: False) -> None:
+    def run(
+        self, until: Callable[[], bool] = lambda: False, restart: Callable[[], None] = lambda: None
+    ) -> None:
         """Work until asked to stop, finishing the batch in hand. Then leave the group.
 
-        It also ends, between two batches, once `until` says so.
+        It also ends, between two batches, once `until` says so. `restart` starts the task anew.
         """
-        retrying = partial(self.health.retry_until_stopped, self._stop)
+        retrying = partial(self.health.retry_until_stopped, self._stop, restart)
         with closing(self._source), self._servers, closing(self._tables), ExitStack() as opened:
             self._rules.wait_for_table_files(self._stop, self.health.beat)
             opened.enter_context(in_background(self._rules.watch))
