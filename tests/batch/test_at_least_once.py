@@ -1,6 +1,7 @@
 """Counting without transactions: outputs may repeat, but no record is counted twice."""
 
 import signal
+from functools import partial
 
 import pytest
 
@@ -188,3 +189,23 @@ def test_an_offset_beyond_the_end_goes_on_with_the_oldest_record(flow):
     commit(flow, 1000)
     flow.start(COUNTING, kafka=QUICK, **WITHOUT_TRANSACTIONS)
     flow.assert_counted_once(3)
+
+
+@pytest.mark.parametrize("by", ["hand", "rules with no state"])
+def test_a_dead_batch_counts_though_its_offset_has_been_moved_on(kafka_flow, by):
+    flow, settings = kafka_flow, {"kafka": SHORT_SESSION, **WITHOUT_TRANSACTIONS}
+    flow.send([flowfile()] * 3)
+    flow.crash("offsets committed", **settings)
+    flow.send([flowfile()])
+    if by == "hand":
+        groups = partial(flow.kafka.admin.describe_consumer_groups, [flow.group])
+        wait_until(lambda: not groups()[flow.group].result().members, "the group is empty")
+        commit(flow, 4)
+    else:
+        worker = flow.start({"set": {"theCount": "0"}}, **settings)
+        flow.wait_drained()
+        assert worker.stop() == 0
+    flow.send([flowfile()])
+    flow.start(COUNTING, **settings)
+    expected = [1, 2, 3, 4] if by == "hand" else [0, 1, 2, 3, 4]
+    assert counts(flow.read(len(expected))) == expected

@@ -3,7 +3,8 @@
 HALT_AT names the point, HALT_WITH the signal, or HANG to never return. It happens once: with
 HALT_IN=closing, in the first batch that closes states. QUIET_AFTER is the flow clock's.
 LOW_MEMORY_FOR shortens the time for which a worker runs with low memory, and RULES_IN_A_TURN that
-which the rules may take in one turn.
+which the rules may take in one turn. With LOST_CLIENT, the first process has a client that finds no
+broker at that address.
 """
 
 import os
@@ -17,6 +18,7 @@ from worker.batch.reader import StateReader
 from worker.batch.repair import Repair
 from worker.batch.tickets import Tickets
 from worker.cli import main
+from worker.kafka import outages
 from worker.kafka.sink import Sink
 from worker.kafka.source import Source
 from worker.pipeline import Pipeline
@@ -89,7 +91,16 @@ def halt_at(point, how):
         arm_batch()
 
 
+def lose_a_client(clients, address, kept):
+    kept.append(clients.consumer(**{"bootstrap.servers": address}))
+    clients.reachable = False
+    clients.outages.note()
+
+
 if __name__ == "__main__":
+    if address := os.environ.pop("LOST_CLIENT", None):
+        outages.SETTLED_AFTER, kept = 1, []
+        once_after(Source, "__init__", lambda own, *_: lose_a_client(own._clients, address, kept))
     if point := os.environ.pop("HALT_AT", None):
         halt_at(point, os.environ["HALT_WITH"])
         if os.environ["HALT_WITH"] == "HANG":

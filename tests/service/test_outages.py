@@ -7,7 +7,7 @@ import pytest
 
 from tests.servers.processes import wait_until
 from tests.servers.proxy import Proxy
-from tests.service.flow import QUICK, flowfile
+from tests.service.flow import COUNTING, QUICK, flowfile
 from worker.config.settings import Settings
 from worker.kafka import outages
 from worker.kafka.clients import Clients, RetryableKafkaError
@@ -55,6 +55,16 @@ def test_a_worker_that_has_been_told_of_no_broker_goes_on(kafka_flow, monkeypatc
     flow.send([flowfile()])
     counted = {("main", None): {"theCount": "2"}}
     worker.wait_until(lambda: flow.table() == counted, "the state's record", timeout=150)
+
+
+def test_a_lost_client_restarts_the_task(flow, nowhere):
+    worker = flow.start(
+        COUNTING, kafka=QUICK, module="tests.service.halting", environment={"LOST_CLIENT": nowhere}
+    )
+    worker.wait_for_log("has not found the brokers again")
+    flow.send([flowfile()])
+    flow.assert_counted_once(1)
+    assert len(worker.logs(message="starting")) == 2
 
 
 def test_a_client_is_lost_only_if_a_new_one_is_answered(kafka, nowhere, monkeypatch):

@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 
 from worker.batch.servers import Servers
 from worker.batch.tally import Tally
@@ -17,6 +16,9 @@ from worker.pipeline.router import Router
 from worker.rules import Ledger
 
 log = logging.getLogger(__name__)
+
+ASIDE = "aside"
+"""The name of a batch that puts records aside, which a repair must then not take for counted."""
 
 
 class Delivery:
@@ -58,8 +60,8 @@ class Delivery:
 
     def prepare(self, state: Sequence[Call] = (), batch: str = "") -> None:
         """Add the `state` topic's records and the offsets, which name any `batch`."""
-        mark = partial(marked, batch=batch) if batch else self._mark
-        positions, records = self.servers.positions.to_commit(self._ends, self._times, mark)
+        to_commit = self.servers.positions.to_commit
+        positions, records = to_commit(self._ends, self._times, self._mark, batch)
         with self.servers.metrics.stage("publish"):
             self._sink.prepare(positions, self.membership, [*state, *Outputs(records).calls])
 
@@ -72,12 +74,12 @@ class Delivery:
         self._reset()
 
     @contextmanager
-    def without_state(self) -> Iterator[None]:
+    def without_state(self, batch: str = "") -> Iterator[None]:
         """Commit what the block sends, if anything, or else abort it."""
         try:
             yield
             if self._ends:
-                self.prepare()
+                self.prepare((), batch)
                 self.commit()
         finally:
             self.abort()
@@ -98,7 +100,7 @@ class Delivery:
         One that the broker rejects goes to the failure topic instead."""
 
         def commit(part: Sequence[Record]) -> None:
-            with self.without_state():
+            with self.without_state(ASIDE):
                 self.send([_alone(each) for each in part if each.partition not in self.blocked])
 
         def reroute(record: Record, reason: str) -> None:

@@ -154,8 +154,9 @@ class StateProtocol:
             return Holder(keys, changelog.reach, servers.clients.transactional_id)
         if not (keys and (inputs or is_out)):
             return Holder(keys, changelog.reach)
+        ends = [(*partition, offset_of(run[-1]) + 1) for partition, run in inputs.items()]
         values = [value or (None, NEVER) for value in changes.values()]
-        pending = Pending(servers.settings.group, list(inputs), values)
+        pending = Pending(servers.settings.group, ends, values)
         return Holder(keys, changelog.reach_now(), pending=pending)
 
     def require_alone(self, inputs: Messages, found: Watch | None = None, own: str = "") -> None:
@@ -166,7 +167,7 @@ class StateProtocol:
         others = (found or self.store.watch()).holders.keys() - {own}
         holders = self.store.holders(batch for batch in others if batch.endswith(_PLAIN))
         for pending in (holder.pending for holder in holders if holder and holder.pending):
-            if pending.group == group and inputs.keys() & pending.partitions:
+            if pending.group == group and any(end[:2] in inputs for end in pending.ends):
                 raise Busy("another batch of these records has yet to be settled")
         if self._servers.sink.is_transactional:
             return

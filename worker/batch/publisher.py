@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from worker.batch.delivery import Delivery
+from worker.batch.delivery import ASIDE, Delivery
 from worker.batch.pacing import Stop
 from worker.batch.protocol import StateProtocol
 from worker.batch.reader import Conflict, View
@@ -232,7 +232,7 @@ class Publisher:
         self._state.require_alone(messages)
         with suppress(RecordError, RecordRejected):  # one is too large with the retry headers
             results = pipeline.loop_back(messages, str(cause))
-            with self._delivery.without_state():
+            with self._delivery.without_state(ASIDE):
                 self._delivery.send(results.runs)
             log.warning("%d go to set-state-fail: %s", results.size, cause)
             return results

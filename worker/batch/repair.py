@@ -149,14 +149,19 @@ class Repair:
         return found, holders
 
     def _finish(self, batch: str, holder: Holder) -> None:
-        """Finish a batch that had no transaction, if it counts. It does once its offsets, which
-        name it, are committed. Its state's records follow those, so they may be missing. But this
-        Redis may also be an old backup."""
+        """Finish a batch that had no transaction, if it counts. It does once its offsets are
+        committed. Its state's records follow those, so they may be missing. But this Redis may also
+        be an old backup.
+
+        Offsets that name no batch were moved on by hand, or by rules with no state. Neither has
+        counted these records, so the batch is taken to have got there first.
+        """
         assert holder.pending
-        partitions = holder.pending.partitions
-        committed = self._servers.observer.committed(holder.pending.group, partitions)
-        named = sum(batch_in(at) == batch for at in committed.values())
-        if named < len(partitions) and not (named and self._is_recent(holder.reach)):
+        ends = {(topic, partition): end for topic, partition, end in holder.pending.ends}
+        committed = self._servers.observer.committed(holder.pending.group, ends)
+        names = [batch_in(at) for p, at in committed.items() if at.offset >= ends[p]]
+        accepted = {batch, ""} if self._is_recent(holder.reach) else {batch}
+        if len(names) < len(ends) or not accepted.issuperset(names):
             return
         values = (None if data is None else Value(data, at) for data, at in holder.pending.values)
         missing = dict(zip(holder.keys, values, strict=True))

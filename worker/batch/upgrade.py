@@ -57,7 +57,7 @@ class _Stamp(NamedTuple):
     sequence: int
     """How many writes Redis had acknowledged for the partition."""
 
-    def position(self, offset: int, time: object) -> Position:
+    def position(self, offset: int, *_: object) -> Position:
         """Keep the stamp, in a commit that may leave a part of the journal unpublished."""
         return Position(offset, f"{self.incarnation}@{offset}")
 

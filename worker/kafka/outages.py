@@ -40,15 +40,17 @@ class Outages:
         self._look_at = time.monotonic() + SETTLED_AFTER
 
     def has_lost_client(self) -> bool:
-        """Whether Kafka answers a new client, but not one from before. It asks only once after each
-        outage."""
+        """Whether Kafka answers a new client, but not one from before. It asks only after an
+        outage, until all have answered."""
         if time.monotonic() < self._look_at:
             return False
-        self._look_at = math.inf
-        if all(map(_is_sound, list(self._watched))):
-            return False
         self.note()
-        return _is_sound(self._new_client())
+        if not _is_sound(new := self._new_client()):
+            return False
+        if all(map(_is_sound, list(self._watched))):
+            self._look_at = math.inf
+            return False
+        return _is_sound(new)  # or else the next outage has begun
 
 
 def _is_sound(client: AdminClient | Consumer) -> bool:

@@ -33,8 +33,8 @@ class PartitionTime(NamedTuple):
     """When a record that had a time was last committed, by the clock."""
 
 
-Mark = Callable[[int, PartitionTime | None], Position]
-"""A function that gives the position to commit for an offset."""
+Mark = Callable[[int, PartitionTime | None, str], Position]
+"""A function that gives the position to commit for an offset, as `marked` does."""
 
 
 class _Recorded(Struct, omit_defaults=True):
@@ -71,9 +71,9 @@ def time_in(committed: Position) -> PartitionTime | None:
     return PartitionTime(int(found[2]), int(found[3])) if found and found[2] else None
 
 
-def batch_in(committed: Position) -> str | None:
-    """Return the id of the batch that committed this offset, if the mark has it."""
-    return found[4] if (found := _mark_of(committed)) else None
+def batch_in(committed: Position) -> str:
+    """Return the name of the batch that committed this offset, or "" if the mark has none."""
+    return found[4] or "" if (found := _mark_of(committed)) else ""
 
 
 def _mark_of(committed: Position) -> re.Match[str] | None:
@@ -108,7 +108,7 @@ class Positions:
         return times
 
     def to_commit(
-        self, ends: Mapping[Partition, int], seen: Mapping[Partition, int], mark: Mark
+        self, ends: Mapping[Partition, int], seen: Mapping[Partition, int], mark: Mark, batch: str
     ) -> tuple[dict[Partition, Position], list[Output]]:
         """Return the group's offsets, and the records to publish along with them. `seen` has the
         highest time among each partition's records."""
@@ -118,7 +118,7 @@ class Positions:
         offsets, records = {}, []
         for partition, end in ends.items():
             at = times.get(partition) or self._times.get(partition)
-            offsets[partition] = mark(end, at)
+            offsets[partition] = mark(end, at, batch)
             recorded = _Recorded(end, self._ids[partition[0]], at)
             records.append(self._control.record("position", (self._group, *partition), recorded))
         return offsets, records

@@ -53,7 +53,7 @@ class Health:
         while not stop.requested:
             self.beat()
             try:
-                if self._clients.reachable and self._clients.outages.has_lost_client():
+                if self._clients.outages.has_lost_client():
                     log.error("a Kafka client has not found the brokers again; restarting")
                     restart()
                 step()

@@ -73,8 +73,8 @@ class Pending(msgspec.Struct, frozen=True):
     """What a repair needs in order to finish a batch that has no transaction."""
 
     group: str
-    partitions: list[tuple[str, int]]
-    """Those whose offsets the batch commits."""
+    ends: list[tuple[str, int, int]]
+    """The topic, the partition and the offset that the batch commits."""
     values: Sequence[tuple[bytes | None, float]]
     """The new data and deadline of each locked key."""
 
