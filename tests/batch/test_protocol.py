@@ -1,6 +1,9 @@
 """Counting exactly once: the worker is stopped, or a server fails, at each step of a batch."""
 
+import gc
+import json
 import signal
+import time
 from contextlib import closing
 
 import pytest
@@ -10,6 +13,11 @@ from tests.servers import proxy
 from tests.servers.processes import wait_until
 from tests.service.flow import COUNTING, QUICK, STORE, attributes, flowfile
 from tests.service.halting import OF_A_BATCH
+from worker.batch.pacing import Stop
+from worker.config.settings import Settings
+from worker.pipeline import Run
+from worker.service import ruleset
+from worker.service.worker import Worker
 
 SHORT_SESSION = {"session.timeout.ms": 2000, "transaction.timeout.ms": 3000}
 BY_CUSTOMER = {**COUNTING, "state": {"initial": "0", "key": "${customer}"}}
@@ -331,3 +339,21 @@ def test_a_topic_re_created_under_a_running_worker(flow, records):
     flow.send([flowfile()] * records)
     worker.signal(signal.SIGCONT)
     flow.assert_counted_once(5 + records)
+
+
+def test_a_batch_is_freed_without_the_collector(flow, tmp_path, monkeypatch):
+    (file := tmp_path / "rules.yaml").write_text(json.dumps(COUNTING))
+    settings = Settings(rules=file, **flow.settings(batch={"max_records": 5}))
+    worker = Worker(settings, ruleset.load(settings), Stop())
+    flow.send([flowfile()] * 20)
+    deadline = time.monotonic() + 60
+    gc.collect()
+    monkeypatch.setattr(gc, "collect", lambda *_: 0)
+    gc.disable()
+    try:
+        before = sum(type(each) is Run for each in gc.get_objects())
+        worker.run(lambda: flow.state() == {"theCount": "20"} or time.monotonic() > deadline)
+        assert sum(type(each) is Run for each in gc.get_objects()) == before
+    finally:
+        gc.enable()
+    flow.assert_counted_once(20)

@@ -18,6 +18,7 @@ from worker.errors import UpdateAttributeError
 from worker.flowfile.variables import Slot
 from worker.kafka.clients import RetryableKafkaError
 from worker.kafka.records import Messages, offset_of
+from worker.pipeline import Results
 from worker.state.layout import NEVER, Holder, Pending, Values
 from worker.state.locks import Lock
 from worker.state.store import Watch
@@ -48,7 +49,8 @@ class StateProtocol:
     def commit(
         self, work: Callable[[View], _Made], expected: Iterable[Slot] = (), *, waits: bool = True
     ) -> _Made:
-        """Make one attempt to commit one batch. `work` may be called more than once.
+        """Make one attempt to commit one batch. `work` may be called more than once. If it returns
+        `Results`, those are published.
 
         Raises `Conflict` or `Refused` if nothing was sent of any input, and `RecordRejected` if the
         broker will not take a record. After any other `TransientError`, the offsets tell what held.
@@ -62,11 +64,12 @@ class StateProtocol:
             keys.update(self._last_keys if waits and self.is_contended else ())
             watch, view, made = reader.evaluate(work, keys, waits=waits)
             self._last_keys = view.used.keys()
-            metrics.state_reads.inc(bool(view.runs))
-            if not view.runs and not view.changes:
+            runs, ledger = (made.runs, made.ledger) if isinstance(made, Results) else ((), None)
+            metrics.state_reads.inc(bool(runs))
+            if not runs and not view.changes:
                 return made
             records = reader.changelog.records(view.changes)
-            inputs = {run.partition: run.messages for run in view.runs if run.messages}
+            inputs = {run.partition: run.messages for run in runs if run.messages}
 
             # 3. Lock: in one MULTI, lock the keys that changed and make the batch known to Redis.
             batch = f"{servers.process}-{next(self._numbers)}"
@@ -85,7 +88,7 @@ class StateProtocol:
             if not sink.is_transactional:  # nothing could take the outputs back
                 checked = self._check(lock)
             self.require_alone(inputs, lock.found, batch)
-            delivery.send(view.runs, view.ledger)
+            delivery.send(runs, ledger)
             delivery.prepare(records, batch)
 
             # 5. Check: Redis must know every ticket up to this one.
@@ -106,8 +109,8 @@ class StateProtocol:
         with metrics.stage("state_write"):
             lock.store(view.changes, checked)
         reader.remember(view.changes)
-        metrics.state_writes.inc(bool(view.runs and view.changes))
-        metrics.state_keys.inc(len(view.changes) if view.runs else 0)
+        metrics.state_writes.inc(bool(runs and view.changes))
+        metrics.state_keys.inc(len(view.changes) if runs else 0)
         return made
 
     def sweep(self) -> bool:

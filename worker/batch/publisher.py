@@ -204,7 +204,6 @@ class Publisher:
         def work(view: View) -> Results:
             rewind()
             results = self._evaluate(chain, run, view.get)
-            view.runs, view.ledger = results.runs, results.ledger
             with self._metrics.stage("evaluate"):
                 for slot, values in results.ledger.changes().items():
                     if values is None:

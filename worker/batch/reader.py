@@ -7,7 +7,7 @@ usually do, the first guess is right.
 """
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from worker.batch.changelog import Changelog
@@ -17,8 +17,6 @@ from worker.batch.servers import Servers
 from worker.batch.tickets import Tickets
 from worker.errors import TransientError
 from worker.flowfile.variables import Slot, Variables
-from worker.pipeline import Run
-from worker.rules import Ledger
 from worker.state.layout import Layout, Value, Values, decode_variables, encode_variables
 from worker.state.store import Watch
 
@@ -41,15 +39,13 @@ class Conflict(TransientError):
 
 
 class View:
-    """The state as one run of the rules sees it, and what that run changes and publishes."""
+    """The state as one run of the rules sees it, and what that run changes."""
 
     def __init__(self, layout: Layout, load: Callable[[bytes], Value | None]) -> None:
         self._key_of, self._load = layout.state, load
         self._now = time.time_ns() // 1_000_000
         self.used: Values = {}
         self.changes: Values = {}
-        self.runs: Sequence[Run] = ()
-        self.ledger: Ledger | None = None
 
     def get(self, slot: Slot) -> Variables | None:
         """Return the slot's variables, or None if it is absent or has expired."""
