@@ -22,7 +22,7 @@ def watch(*arguments, watch=watchdog.watch):
         return 0
     watch(arguments[0], once_it_hangs, *arguments[2:])
 
-def hang(until):
+def hang(until, restart):
     lock, mutex = ctypes.CDLL(None).pthread_mutex_lock, ctypes.create_string_buffer(64)
     lock(mutex), lock(mutex)
 

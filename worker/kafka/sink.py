@@ -318,11 +318,13 @@ class Sink:
             elif self._commit:
                 with _unwrapping():
                     producer.flush()
+                    if self._failures:  # this raises if it has lost its brokers, perhaps for good
+                        producer.list_topics(timeout=_TIMEOUT / 2)
             else:
                 _retrying(producer.abort_transaction)
-            self._poll()
-            if self._failures:  # it has lost records with sequence numbers, and perhaps its brokers
-                self.close()
+                self._poll()
+                if self._failures:  # the abort has purged records that had sequence numbers
+                    self.close()
         except KafkaException:
             self.close()
 
