@@ -22,6 +22,17 @@ FAILING = {
 }
 
 
+@pytest.fixture
+def about_to_be_refused(new_flow, own_redis):
+    """A flow and its worker, which is stopped with the lock for a record that Kafka will refuse."""
+    flow = new_flow(config={"retention.ms": "-1"}, redis=own_redis)
+    worker = flow.halting("checked", "SIGSTOP", **WITHOUT_TRANSACTIONS).wait_ready()
+    set_config(flow, flow.success, "message.timestamp.before.max.ms", "86400000")
+    flow.send([{**flowfile(), "timestamp": 5}])
+    worker.wait_for_log("halting")
+    return flow, worker
+
+
 @pytest.mark.parametrize("point", ["locked", "outputs produced", "offsets committed", "committed"])
 def test_a_crash_counts_nothing_twice(flow, point):
     flow.send(flowfile(n=n) for n in range(1, 31))
@@ -92,12 +103,8 @@ def test_a_dead_batch_is_not_counted_if_its_heir_fails_the_records(flow):
     assert flow.table() == {}
 
 
-def test_a_refused_record_is_not_counted_for_a_lock_that_stayed(new_flow, own_redis):
-    flow = new_flow(config={"retention.ms": "-1"}, redis=own_redis)
-    worker = flow.halting("checked", "SIGSTOP", **WITHOUT_TRANSACTIONS).wait_ready()
-    set_config(flow, flow.success, "message.timestamp.before.max.ms", "86400000")
-    flow.send([{**flowfile(), "timestamp": 5}])
-    worker.wait_for_log("halting")
+def test_a_refused_record_is_not_counted_for_a_lock_that_stayed(about_to_be_refused):
+    flow, worker = about_to_be_refused
     flow.redis.client.client_kill_filter(_type="normal", skipme=True)
     worker.signal(signal.SIGCONT)
     flow.read(1, flow.failure)
@@ -157,12 +164,8 @@ def test_a_zombie_that_locks_after_its_heir_has_looked_counts_nothing(kafka_flow
     assert flow.table() == {}
 
 
-def test_a_refused_record_is_not_counted_for_a_lock_in_an_old_backup(new_flow, own_redis):
-    flow = new_flow(config={"retention.ms": "-1"}, redis=own_redis)
-    worker = flow.halting("checked", "SIGSTOP", **WITHOUT_TRANSACTIONS).wait_ready()
-    set_config(flow, flow.success, "message.timestamp.before.max.ms", "86400000")
-    flow.send([{**flowfile(), "timestamp": 5}])
-    worker.wait_for_log("halting")
+def test_a_refused_record_is_not_counted_for_a_lock_in_an_old_backup(about_to_be_refused):
+    flow, worker = about_to_be_refused
     with_lock = backup(flow.redis.client)
     worker.signal(signal.SIGCONT)
     flow.read(1, flow.failure)

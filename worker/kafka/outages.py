@@ -1,7 +1,7 @@
 """Finds a client that has not outlived an outage.
 
 A broker that is shutting down can give an empty list of brokers. librdkafka may then drop even the
-bootstrap servers, and never look for them again (its issue 5301). Only a new client helps.
+bootstrap servers, and never look for them again. Only a new client helps.
 """
 
 import math

@@ -73,7 +73,8 @@ def time_in(committed: Position) -> PartitionTime | None:
 
 def batch_in(committed: Position) -> str:
     """Return the name of the batch that committed this offset, or "" if the mark has none."""
-    return found[4] or "" if (found := _mark_of(committed)) else ""
+    found = _mark_of(committed)
+    return found[4] if found and found[4] else ""
 
 
 def _mark_of(committed: Position) -> re.Match[str] | None:

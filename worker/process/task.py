@@ -94,7 +94,9 @@ def work(
     )
     guard = partial(memory.watch, settings.batch.headroom, partial(break_off, True))
     with in_background(watch), nullcontext() if low_memory else in_background(guard):
-        worker.run(lambda: low_memory and memory.has_recovered(worker.last_heavy), on_hang)
+        worker.run(
+            until=lambda: low_memory and memory.has_recovered(worker.last_heavy), restart=on_hang
+        )
     if not stop.requested:
         log.info("the heavy records are past; starting again, to fetch at full speed")
         restart(False)
